@@ -1,0 +1,69 @@
+"""Users' arrays: what is accepted, and the way to and from the network's tensors."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from jddn.errors import JddnError
+
+Array = NDArray[Any]
+MAX_PIXELS = 200_000_000
+_DEPTHS = {np.dtype(np.uint8): cv2.CV_8U, np.dtype(np.uint16): cv2.CV_16U}
+
+
+def check_size(height: int, width: int) -> None:
+    if height * width > MAX_PIXELS:
+        raise JddnError(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def check_image(image: object) -> None:
+    if not isinstance(image, np.ndarray):
+        raise JddnError(f"expected an H×W×3 RGB numpy array, got {type(image).__name__}")
+    if image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise JddnError(f"expected an H×W×3 RGB array, got shape {image.shape}")
+    check_size(*image.shape[:2])
+    if image.dtype.kind == "f":
+        low, high = image.min(), image.max()
+        if not (np.isfinite(low) and np.isfinite(high)):
+            raise JddnError("expected floats in [0, 1], got NaN or infinity")
+        if low < -0.25 or high > 1.25:  # resampling overshoots a little
+            raise JddnError(f"expected floats in [0, 1], got {low:g} to {high:g}")
+    elif image.dtype not in _DEPTHS:
+        raise JddnError(f"expected uint8, uint16 or float pixels, got {image.dtype}")
+
+
+def white_of(dtype: np.dtype[Any]) -> int:
+    return 1 if dtype.kind == "f" else int(np.iinfo(dtype).max)
+
+
+def to_tensor(image: Array) -> Array:
+    """H×W×3 of any accepted type to 1×3×H×W float32 in [0, 1]."""
+    tensor = np.empty((1, 3, *image.shape[:2]), np.float32)
+    if image.dtype.kind == "f":
+        np.clip(image.transpose(2, 0, 1), 0, 1, out=tensor[0])
+        return tensor
+    # OpenCV's split is several times faster than a transposing copy.
+    for plane, channel in zip(tensor[0], cv2.split(image), strict=True):
+        np.divide(channel, np.float32(white_of(image.dtype)), out=plane)
+    return tensor
+
+
+def from_planes(planes: Array, dtype: np.dtype[Any]) -> Array:
+    """C×H×W floats in [0, 1] to H×W×C of `dtype`, rounded."""
+    if dtype.kind == "f":
+        return planes.transpose(1, 2, 0).astype(dtype, order="C")
+    scale, depth = white_of(dtype), _DEPTHS[dtype]
+    channels = [cv2.addWeighted(plane, scale, plane, 0, 0, dtype=depth) for plane in planes]
+    return np.atleast_3d(cv2.merge(channels))
+
+
+def to_depth(pixels: Array, bits: int, new_bits: int) -> Array:
+    """Rescale whole-number pixels to another bit depth."""
+    scale = np.float32((2**new_bits - 1) / (2**bits - 1))
+    return np.asarray(np.rint(pixels * scale), np.uint8 if new_bits == 8 else np.uint16)
+
+
+def to_eight_bits(pixels: Array) -> Array:
+    return pixels if pixels.dtype == np.uint8 else to_depth(pixels, 16, 8)
