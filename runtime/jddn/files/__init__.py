@@ -1,0 +1,1 @@
+"""The work of `jddn-run`: from files and folders to cleaned files."""

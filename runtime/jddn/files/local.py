@@ -1,0 +1,59 @@
+"""Running jobs on this machine."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from jddn import pictures
+from jddn.commands import progress_bar
+from jddn.derainer import Derainer
+from jddn.errors import JddnError
+from jddn.files.jobs import Job
+from jddn.files.options import Options
+from jddn.files.worker import Outcome, work_on
+
+_PIXELS_IN_FLIGHT = 64_000_000
+"""Bounds memory, however many cores there are."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:
+    """Several pictures are in flight at once, so decoding and encoding overlap with inference."""
+    photos = [job for job in jobs if not job.is_video]
+    videos = [job for job in jobs if job.is_video]
+    cores = usable_cores()
+    largest = max((_pixels(job) for job in photos), default=1)
+    workers = max(1, min(cores, len(photos), _PIXELS_IN_FLIGHT // largest))
+    # A core to each picture beats all cores on one, as no thread waits for another.
+    a_core_each = workers == cores and len(photos) >= 4 * cores and not videos
+    derainer = options.open_derainer(threads=1 if a_core_each else 0)
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        futures = [pool.submit(work_on, job, derainer, options) for job in photos]
+        yield from (future.result() for future in as_completed(futures))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    # Videos stay on the main thread, where Ctrl-C reaches them.
+    yield from (_with_frame_bar(job, derainer, options) for job in videos)
+
+
+def _pixels(job: Job) -> int:
+    try:
+        height, width = pictures.measure(job.source)
+    except (JddnError, OSError):
+        return 1  # its worker will name the cause
+    return max(1, height * width)
+
+
+def _with_frame_bar(job: Job, derainer: Derainer, options: Options) -> Outcome:
+    with progress_bar(None, "frame") as bar:
+
+        def on_frame(expected: int) -> None:
+            bar.total = expected or None
+            bar.update()
+
+        return work_on(job, derainer, options, on_frame)

@@ -1,0 +1,44 @@
+"""Cleaning one picture file."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from jddn import pictures
+from jddn.arrays import Array
+from jddn.contract import CLEAN
+from jddn.derainer import Derainer
+from jddn.files.options import Options
+from jddn.files.views import COMPARE, view_names, views_of
+
+
+def clean_photo(
+    content: bytes, format: str | None, derainer: Derainer, options: Options
+) -> tuple[dict[str, bytes], str]:
+    """The file for each view, and the name of any attachment that they lack."""
+    picture = pictures.decode(content)
+    views = next(views_of([picture.rgb], derainer, options))
+    files = {
+        name: pictures.encode(_dressed(name, views[name], picture), format or picture.format)
+        for name in view_names(options)
+    }
+    return files, picture.left_out
+
+
+def _dressed(view: str, pixels: Array, original: pictures.Picture) -> pictures.Picture:
+    if view not in (CLEAN, COMPARE):
+        return pictures.Picture(pixels, bits=original.bits)
+    if original.pixels.ndim == 2:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    elif _has_no_colour(original.pixels):
+        pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    alpha = original.alpha
+    if view == COMPARE and alpha is not None:
+        alpha = np.hstack([alpha, alpha])
+    return replace(original, pixels=pixels, alpha=alpha)
+
+
+def _has_no_colour(rgb: Array) -> bool:
+    """Row by row, since a colour photo gives itself away in the first."""
+    return all((row == row[:, :1]).all() for row in rgb)

@@ -1,0 +1,41 @@
+"""One picture from standard input, or to standard output."""
+
+import hashlib
+import sys
+from pathlib import Path
+
+from jddn.contract import CLEAN
+from jddn.errors import JddnError
+from jddn.files import records
+from jddn.files.jobs import is_video, names_a_file, picture_format
+from jddn.files.options import Options
+from jddn.files.photo import clean_photo
+from jddn.files.worker import Outcome, check_outputs, left_out_message, origin
+
+STANDARD = Path("-")
+
+
+def run_on_stream(inputs: list[Path], output: Path, options: Options) -> Outcome:
+    source = inputs[0]
+    if len(inputs) > 1 or source.is_dir() or is_video(source):
+        raise JddnError("standard input and output carry one picture, not several or a video")
+    if options.compare or options.layers:
+        raise JddnError("--compare and --layers write several files, so they cannot be used with -")
+    if output != STANDARD and not names_a_file(output):
+        raise JddnError("standard input has no name: give -o a picture's file name, or -")
+    format = picture_format(None if output == STANDARD else output, options)
+    derainer = options.open_derainer()
+    content = sys.stdin.buffer.read() if source == STANDARD else source.read_bytes()
+    name = "standard input" if source == STANDARD else source
+    try:
+        files, left_out = clean_photo(content, format, derainer, options)
+    except JddnError as error:
+        raise JddnError(f"{name}: {error}") from error
+    if output == STANDARD:
+        sys.stdout.buffer.write(files[CLEAN])
+    else:
+        made_from = origin(hashlib.sha256(content).hexdigest(), format, derainer, options)
+        check_outputs([output], made_from, options.overwrite)
+        with records.recording(output, made_from) as scratch:
+            scratch.write_bytes(files[CLEAN])
+    return Outcome("cleaned", left_out_message(name, left_out), derainer.description)

@@ -1,0 +1,16 @@
+"""Picture files, with all that must survive a trip through the network."""
+
+from jddn.pictures.decoding import decode, looks_like_picture, measure, read_rgb
+from jddn.pictures.encoding import encode
+from jddn.pictures.picture import FORMATS, REFUSED, Picture
+
+__all__ = [
+    "FORMATS",
+    "REFUSED",
+    "Picture",
+    "decode",
+    "encode",
+    "looks_like_picture",
+    "measure",
+    "read_rgb",
+]
