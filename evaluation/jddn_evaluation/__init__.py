@@ -1,0 +1,1 @@
+"""Finding pairs of pictures, scoring them and reporting the scores."""

@@ -1,0 +1,95 @@
+"""Finding rainy pictures and their clean counterparts, in the layouts that the field uses."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from jddn import pictures
+from jddn.errors import JddnError
+
+_FOLDER_PAIRS = (
+    ("rainy", "clean"),
+    ("rain", "norain"),
+    ("rainy_image", "ground_truth"),
+    ("input", "target"),
+)
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    rainy: Path
+    clean: Path
+
+
+def list_pictures(folder: Path, pattern: str = "**/*") -> list[Path]:
+    return sorted(
+        path
+        for path in folder.glob(pattern)
+        if path.suffix.lower() in pictures.FORMATS
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def has_pairs(folder: Path) -> bool:
+    return all(_sides(folder))
+
+
+def find_pairs(folder: Path) -> list[Pair]:
+    """Every pair in `folder`. Anything unmatched, ambiguous or unequal in size is an error."""
+    if not folder.is_dir():
+        raise JddnError(f"{folder} is not a folder")
+    rainy, clean = _sides(folder)
+    if not rainy:
+        layouts = ", ".join(f"{a}/ + {b}/" for a, b in _FOLDER_PAIRS)
+        raise JddnError(f"no pairs in {folder}: expected {layouts}, or rain-N + norain-N files")
+    candidates = defaultdict(list)
+    for name, path in clean:
+        candidates[name].append(path)
+
+    pairs, problems = [], []
+    for name, path in rainy:
+        # Rain1400 numbers the variants of one background: 1_14 belongs to 1.
+        matches = candidates.get(name) or candidates.get(re.sub(r"_\d+$", "", name), [])
+        if len(matches) != 1:
+            problems.append(f"{path} has {len(matches) or 'no'} clean counterparts")
+            continue
+        pairs.append(Pair(name, path, matches[0]))
+        sizes = [pictures.measure(side) for side in (path, matches[0])]
+        if sizes[0] != sizes[1]:
+            first, second = (f"{width}×{height}" for height, width in sizes)
+            problems.append(f"{path} is {first} but {matches[0]} is {second}")
+    used = {pair.clean for pair in pairs}
+    problems += [f"{path} has no rainy counterpart" for _, path in clean if path not in used]
+    if problems:
+        more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
+        raise JddnError("; ".join(problems[:5]) + more)
+    return pairs
+
+
+def _sides(folder: Path) -> tuple[list[tuple[str, Path]], list[tuple[str, Path]]]:
+    children = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
+    for rainy, clean in _FOLDER_PAIRS:
+        if rainy in children and clean in children:
+            return named_pictures(children[rainy]), named_pictures(children[clean])
+
+    def prefixed(where: Path, prefix: str) -> list[tuple[str, Path]]:
+        paths = list_pictures(where, "*")
+        return _named(where, (path for path in paths if path.name.lower().startswith(prefix)))
+
+    return prefixed(children.get("rainy", folder), "rain-"), prefixed(folder, "norain-")
+
+
+def named_pictures(folder: Path) -> list[tuple[str, Path]]:
+    """The pictures below `folder`, each with the name that it shares with its counterparts."""
+    return _named(folder, list_pictures(folder))
+
+
+def _named(folder: Path, paths: Iterable[Path]) -> list[tuple[str, Path]]:
+    def name(path: Path) -> str:
+        stem = re.sub(r"(?i)^(no)?rain-", "", path.stem)
+        return (path.parent.relative_to(folder) / stem).as_posix()
+
+    return [(name(path), path) for path in paths]
