@@ -1,0 +1,1 @@
+"""Networks, rain synthesis and the training loop."""

@@ -1,0 +1,84 @@
+"""Kinds of weather, and the renderer that applies one to a clean picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from jddn.arrays import Array
+from jddn_training.synthesis import camera, mist, rain, streaks
+from jddn_training.synthesis.chance import Random
+from jddn_training.synthesis.scene import Scene
+
+STREAK_AREAS = ((0, 60), (60, 300), (300, 600))
+ORIENTATIONS = np.radians(np.linspace(-30, 30, 11))
+
+
+@dataclass(frozen=True)
+class Preset:
+    rain: float
+    """The share of pictures that get streaks."""
+    mist: float
+    strength: float = 1
+    layered: bool = False
+    """SMRNet's model: three added layers, sorted by streak size, and a perfect camera."""
+
+
+PRESETS = {
+    "mixed": Preset(rain=0.88, mist=0.25),
+    "rain": Preset(rain=1, mist=0),
+    "drizzle": Preset(rain=1, mist=0, strength=0.5),
+    "downpour": Preset(rain=1, mist=1, strength=1.5),
+    "mist": Preset(rain=0.5, mist=0.5),
+    "smrnet": Preset(rain=1, mist=0, layered=True),
+    "smrnet-veil": Preset(rain=1, mist=1, layered=True),
+}
+
+
+def render(
+    rng: Random,
+    clean: Array,
+    preset: Preset,
+    streak_layers: Sequence[Array] = (),
+    depth: Array | None = None,
+) -> Scene:
+    """Put weather on a uint8 RGB picture. `depth` is in [0, 1], with 1 the farthest."""
+    size = (clean.shape[0], clean.shape[1])
+    picture = clean.astype(np.float32) / 255
+    veil = None
+    if rng.random() < preset.mist:
+        depth = mist.made_up_depth(rng, size) if depth is None else depth
+        veil = mist.transmission(rng, depth), mist.airlight(rng, picture)
+    if preset.layered:
+        return _layered(rng, clean, picture, veil)
+
+    views = [picture, mist.scatter(picture, *veil)] if veil else [picture]
+    streakless_index = len(views) - 1
+    raining = rng.random() < preset.rain
+    if raining:
+        opacity = rain.shower(rng, size, streak_layers, preset.strength)
+        views.append(rain.lay_over(rng, views[-1], opacity))
+    views = camera.photograph(rng, views)
+    if rng.random() < 0.4:
+        # In a dry picture the compression is part of what must be left alone.
+        views[-1] = camera.compress(rng, views[-1])
+    return Scene(rainy=views[-1], clean=views[0], streakless=views[streakless_index])
+
+
+def _layered(rng: Random, clean: Array, picture: Array, veil: tuple[Array, Array] | None) -> Scene:
+    size = (clean.shape[0], clean.shape[1])
+    angle = rng.choice(ORIENTATIONS)
+    layers = [streaks.by_area(rng, size, angle, *areas) for areas in STREAK_AREAS]
+    rainy = picture + np.sum(layers, axis=0)[..., None]  # SMRNet Eq. 2
+    targets = camera.to_bytes(cv2.merge(layers))
+    if veil is None:
+        return Scene(camera.to_bytes(rainy), clean, streakless=clean, layers=targets)
+    return Scene(
+        rainy=camera.to_bytes(mist.scatter(rainy, *veil)),  # Eq. 3
+        clean=clean,
+        streakless=camera.to_bytes(mist.scatter(picture, *veil)),
+        layers=targets,
+        transmission=camera.to_bytes(veil[0]),
+        light=veil[1],
+    )

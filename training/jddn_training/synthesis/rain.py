@@ -1,0 +1,53 @@
+"""A shower: several layers of streaks, laid over a picture."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from jddn.arrays import Array
+from jddn_training.synthesis import streaks
+from jddn_training.synthesis.chance import Random, Size, log_uniform, pick, smooth_field, tint
+
+
+def shower(rng: Random, size: Size, layers: Sequence[Array], strength: float) -> Array:
+    """The opacity of one to three layers that fall in about the same direction."""
+    wind = float(np.clip(rng.normal(0, 0.3), -0.9, 0.9))
+    # Most rain is a pixel or two wide; a large photo magnifies all of it.
+    scale = log_uniform(rng, 1.5, 5) if rng.random() < 0.15 else 1.0
+    total: Array = np.zeros(size, np.float32)
+    for _ in range(rng.choice((1, 2, 3), p=(0.45, 0.4, 0.15))):
+        layer = _layer(rng, size, wind + rng.normal(0, 0.05), scale, layers)
+        if rng.random() < 0.4:  # out of focus
+            layer = cv2.GaussianBlur(layer, (0, 0), log_uniform(rng, 0.4, 1.3) * scale**0.5)
+        total = cv2.scaleAdd(layer, strength * log_uniform(rng, 0.12, 0.8), total)
+    if rng.random() < 0.35:  # gusts, and shelter
+        total *= np.maximum(1 + 0.5 * smooth_field(rng, size, 3), 0)
+    return np.minimum(total, 1)
+
+
+def _layer(rng: Random, size: Size, angle: float, scale: float, layers: Sequence[Array]) -> Array:
+    kind = rng.random()
+    if kind < 0.2 and layers:
+        layer = pick(rng, layers)
+        return streaks.borrowed(rng, size, angle / 2, scale * log_uniform(rng, 0.6, 1.5), layer)
+    if kind < 0.6:
+        width = scale * log_uniform(rng, 0.8, 2.6)
+        return 0.8 * streaks.curtain(rng, size, angle, width, scale * log_uniform(rng, 7, 70))
+    if kind < 0.85:
+        width, length = scale * log_uniform(rng, 1, 3), scale * log_uniform(rng, 5, 100)
+        return streaks.drawn(rng, size, angle, width, length, log_uniform(rng, 0.01, 0.3))
+    width = scale**0.5 * log_uniform(rng, 2, 9)  # fat drops near the lens
+    length = width * log_uniform(rng, 1.5, 16)
+    return 1.4 * streaks.drawn(rng, size, angle, width, length, log_uniform(rng, 0.004, 0.16))
+
+
+def lay_over(rng: Random, picture: Array, opacity: Array) -> Array:
+    """Add the rain's light to a float picture, or let the drops cover it."""
+    colour = tint(rng, rng.choice((0.0, 0.03, 0.12), p=(0.4, 0.5, 0.1)))
+    light = cv2.merge([opacity * gain for gain in colour])
+    if rng.random() < 0.3:
+        return cv2.scaleAdd(light, 0.8, picture)
+    # A drop shows the average of its surroundings, so against a bright sky it can be dark.
+    brightness = 1.0 if rng.random() < 0.6 else rng.uniform(0.65, 1)
+    return cv2.scaleAdd(light, brightness, picture * cv2.merge([1 - opacity] * 3))
