@@ -1,0 +1,35 @@
+"""Make a checkpoint a shipped model: its weights alone, and its fp32, fp16 and int8 files."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from jddn import catalog
+from jddn.commands import FOLDER, command
+from jddn_calibration.calibrate import calibrate
+from jddn_calibration.gate import DEFAULT_MAX_LOSS
+from jddn_export import cli as export
+from jddn_training import checkpoint
+
+
+@command("python tools/ship_model.py default runs/default/best.pt --images calibration-pairs")
+@click.argument("name")
+@click.argument("weights", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--images", type=FOLDER, required=True, help="Pairs from no test set.")
+def main(name: str, weights: Path, images: Path) -> None:
+    """All four files are replaced, or none."""
+    with tempfile.TemporaryDirectory() as folder:
+        base = Path(folder) / name
+        checkpoint.save(base.with_suffix(".pt"), checkpoint.load_network(weights))
+        export.main(["--ckpt", str(base.with_suffix(".pt"))], standalone_mode=False)
+        for precision in ("fp16", "int8"):
+            converted = base.with_suffix(f".{precision}.onnx")
+            calibrate(base.with_suffix(".onnx"), precision, images, converted, DEFAULT_MAX_LOSS)
+        for file in Path(folder).iterdir():
+            shutil.copy(file, catalog.FOLDER)
+
+
+if __name__ == "__main__":
+    main()
