@@ -31,7 +31,8 @@ class Engine:
         except JddnError as error:
             raise JddnError(f"{path}: {error}") from error
         self._open_session = open_session
-        self._tiles_at_once = 1 if threads == 1 else 2
+        # In int8, serial operators leave cores idle, which a second tile fills.
+        self._tiles_at_once = 2 if threads != 1 and self.info.precision == "int8" else 1
         self._sessions: dict[tuple[tuple[str, ...], ...], providers.Session] = {}
         self._lock = threading.Lock()
         self.tile_side, self.batch = _CPU_TILE_SIDE, 1
@@ -78,7 +79,7 @@ class Engine:
         restore = partial(self._restore_batch, image, survey, results)
         if self.on_cuda or len(batches) == 1:
             list(map(restore, batches))
-        else:  # a second tile fills the cores during the first one's serial operators
+        else:
             with ThreadPoolExecutor(self._tiles_at_once) as pool:
                 list(pool.map(restore, batches))
         return results

@@ -54,6 +54,7 @@ def _options(threads: int) -> Any:
     options = ort.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False  # it takes a second block of memory for each new shape
     # Idle threads would otherwise spin on cores that decoding and encoding need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return options

@@ -12,8 +12,8 @@ from jddn.files.jobs import Job
 from jddn.files.options import Options
 from jddn.files.worker import Outcome, work_on
 
-_PIXELS_IN_FLIGHT = 64_000_000
-"""Bounds memory, however many cores there are."""
+_MEMORY_IN_FLIGHT = 1_500_000_000
+"""In bytes, however many cores there are."""
 
 
 def usable_cores() -> int:
@@ -26,9 +26,11 @@ def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:
     videos = [job for job in jobs if job.is_video]
     cores = usable_cores()
     largest = max((_pixels(job) for job in photos), default=1)
-    workers = max(1, min(cores, len(photos), _PIXELS_IN_FLIGHT // largest))
+    memory_each = 20 * largest + 150 * min(largest, 2_000_000)  # the picture's copies, and tiles
+    # One more than the cores, as one is often waiting for the disk.
+    workers = max(1, min(cores + 1, len(photos), _MEMORY_IN_FLIGHT // memory_each))
     # A core to each picture beats all cores on one, as no thread waits for another.
-    a_core_each = workers == cores and len(photos) >= 4 * cores and not videos
+    a_core_each = workers >= cores and len(photos) >= 4 * cores and not videos
     derainer = options.open_derainer(threads=1 if a_core_each else 0)
 
     pool = ThreadPoolExecutor(workers)

@@ -14,16 +14,14 @@ from jddn.files.views import COMPARE, view_names, views_of
 
 
 def clean_photo(
-    content: bytes, format: str | None, derainer: Derainer, options: Options
-) -> tuple[dict[str, bytes], str]:
-    """The file for each view, and the name of any attachment that they lack."""
-    picture = pictures.decode(content)
+    picture: pictures.Picture, format: str | None, derainer: Derainer, options: Options
+) -> dict[str, bytes]:
+    """The file for each view."""
     views = next(views_of([picture.rgb], derainer, options))
-    files = {
+    return {
         name: pictures.encode(_dressed(name, views[name], picture), format or picture.format)
         for name in view_names(options)
     }
-    return files, picture.left_out
 
 
 def _dressed(view: str, pixels: Array, original: pictures.Picture) -> pictures.Picture:

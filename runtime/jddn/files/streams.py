@@ -4,6 +4,7 @@ import hashlib
 import sys
 from pathlib import Path
 
+from jddn import pictures
 from jddn.contract import CLEAN
 from jddn.errors import JddnError
 from jddn.files import records
@@ -28,7 +29,8 @@ def run_on_stream(inputs: list[Path], output: Path, options: Options) -> Outcome
     content = sys.stdin.buffer.read() if source == STANDARD else source.read_bytes()
     name = "standard input" if source == STANDARD else source
     try:
-        files, left_out = clean_photo(content, format, derainer, options)
+        picture = pictures.decode(content)
+        files = clean_photo(picture, format, derainer, options)
     except JddnError as error:
         raise JddnError(f"{name}: {error}") from error
     if output == STANDARD:
@@ -38,4 +40,4 @@ def run_on_stream(inputs: list[Path], output: Path, options: Options) -> Outcome
         check_outputs([output], made_from, options.overwrite)
         with records.recording(output, made_from) as scratch:
             scratch.write_bytes(files[CLEAN])
-    return Outcome("cleaned", left_out_message(name, left_out), derainer.description)
+    return Outcome("cleaned", left_out_message(name, picture.left_out), derainer.description)

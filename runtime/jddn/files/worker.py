@@ -85,7 +85,8 @@ def _write(
                 from jddn.files.video import clean_video
             container = VIDEO_CONTAINERS[job.outputs[CLEAN].suffix.lower()]
             return clean_video(job.source, scratch_files(), container, derainer, options, on_frame)
-        files, left_out = clean_photo(job.source.read_bytes(), job.format, derainer, options)
+        picture = pictures.decode(job.source.read_bytes())
+        files = clean_photo(picture, job.format, derainer, options)
         for view, scratch in scratch_files().items():
             scratch.write_bytes(files[view])
-        return left_out
+        return picture.left_out

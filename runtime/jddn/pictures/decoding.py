@@ -155,8 +155,6 @@ def _shallow_pixels(image: Image.Image) -> Array:
 
 def _deep_pixels(image: Image.Image, content: bytes, bits: int) -> Array:
     grey = image.mode.startswith("I")
-    if image.format == "PNG" and (content[25] == 4 or (grey and "transparency" in image.info)):
-        raise JddnError("16-bit grey with transparency cannot be kept")
     tags = image.getexif() if image.format == "TIFF" else Image.Exif()
     if (
         image.mode == "CMYK"
@@ -168,6 +166,10 @@ def _deep_pixels(image: Image.Image, content: bytes, bits: int) -> Array:
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None or pixels.dtype != np.uint16:
         raise JddnError(f"its {bits}-bit pixels are damaged")
+    if image.format == "PNG" and content[25] == 4:  # grey with alpha, which OpenCV widens
+        return pixels[..., [0, 3]]
+    if grey and "transparency" in image.info:
+        return np.dstack([pixels, (pixels != image.info["transparency"]) * np.uint16(65535)])
     return swap_red_and_blue(pixels if bits == 16 else to_depth(pixels, bits, 16))
 
 

@@ -1,11 +1,13 @@
 """From a `Picture` to the bytes of a file."""
 
 import io
-import zlib
+import struct
+from collections.abc import Callable
 from typing import Any
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 from PIL import ExifTags, Image, PngImagePlugin
 
 from jddn.arrays import Array, to_depth, to_eight_bits
@@ -60,22 +62,44 @@ def _jpeg(picture: Picture, pixels: Array) -> bytes:
     return _with_pillow(picture, pixels, "JPEG", quality=QUALITY, subsampling="4:4:4")
 
 
+def _differences(samples: Array) -> Array:
+    """Each pixel less the one to its left: PNG's Sub filter, and TIFF's predictor."""
+    steps = samples.copy()
+    steps[:, 1:] -= samples[:, :-1]
+    return steps
+
+
+def _deflated(pixels: Array, prepare: Callable[[Array], Array]) -> list[bytes]:
+    """A band of rows at a time, to spare memory. ISA-L is three times as fast as zlib."""
+    deflate = isal_zlib.compressobj(2)
+    bands = (np.atleast_3d(pixels[top : top + 128]) for top in range(0, len(pixels), 128))
+    return [*(deflate.compress(prepare(band).tobytes()) for band in bands), deflate.flush()]
+
+
 def _png(picture: Picture, pixels: Array) -> bytes:
-    """OpenCV is faster and writes 16 bits, while Pillow writes all the metadata."""
-    text = PngImagePlugin.PngInfo()
-    if xmp := picture.metadata.get("xmp"):
-        text.add_itxt("XML:com.adobe.xmp", xmp.decode(errors="replace"))
-    if pixels.shape[2:] == (2,):  # grey with alpha, which OpenCV lacks
-        content = _with_pillow(Picture(pixels), pixels, "PNG")
-    else:
-        content = _with_opencv(Picture(pixels), pixels, ".png")
-    header_end = 33
-    stub = _with_pillow(picture, np.zeros((1, 1), np.uint8), "PNG", pnginfo=text)
-    extras = io.BytesIO()
-    for name, data in picture.colour_chunks:
-        PngImagePlugin.putchunk(extras, name, data)
-    extras.write(stub[header_end : stub.rindex(b"IDAT") - 4])
-    return content[:header_end] + extras.getvalue() + content[header_end:]
+    """Pillow lacks 16-bit colour and OpenCV grey with alpha, so Pillow gives the metadata only."""
+
+    def filtered(band: Array) -> Array:
+        steps = _differences(band.astype(band.dtype.newbyteorder(">"), order="C").view(np.uint8))
+        return np.insert(steps.reshape(len(band), -1), 0, 1, axis=1)  # each row names its filter
+
+    height, width, channels = np.atleast_3d(pixels).shape
+    colour_type = (0, 4, 2, 6)[channels - 1]
+    file = io.BytesIO()
+    file.write(b"\x89PNG\r\n\x1a\n")
+    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, colour_type)
+    for name, data in ((b"IHDR", header), *picture.colour_chunks):
+        PngImagePlugin.putchunk(file, name, data)
+    if picture.metadata:
+        text = PngImagePlugin.PngInfo()
+        if xmp := picture.metadata.get("xmp"):
+            text.add_itxt("XML:com.adobe.xmp", xmp.decode(errors="replace"))
+        stub = _with_pillow(picture, np.zeros((1, 1), np.uint8), "PNG", pnginfo=text)
+        file.write(stub[stub.index(b"IHDR") + 21 : stub.rindex(b"IDAT") - 4])
+    for data in filter(None, _deflated(pixels, filtered)):
+        PngImagePlugin.putchunk(file, b"IDAT", data)
+    PngImagePlugin.putchunk(file, b"IEND")
+    return file.getvalue()
 
 
 def _webp(picture: Picture, pixels: Array) -> bytes:
@@ -107,10 +131,9 @@ def _bmp(picture: Picture, pixels: Array) -> bytes:
 
 def _tiff(picture: Picture, pixels: Array) -> bytes:
     """EXIF is a TIFF header already, and no library here writes it beside 16-bit colour."""
-    samples = np.atleast_3d(pixels).astype(pixels.dtype.newbyteorder("<"))
-    height, width, channels = samples.shape
-    samples[:, 1:] -= np.atleast_3d(pixels)[:, :-1]  # the horizontal predictor
-    strip = zlib.compress(samples.tobytes(), 1)
+    height, width, channels = np.atleast_3d(pixels).shape
+    little_endian = pixels.dtype.newbyteorder("<")
+    strip = _deflated(pixels, lambda band: _differences(band).astype(little_endian))
     tags = Image.Exif()
     tags.load(picture.metadata.get("exif", b""))
     for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
@@ -120,13 +143,13 @@ def _tiff(picture: Picture, pixels: Array) -> bytes:
     layout: dict[int, Any] = {
         Tag.ImageWidth: width,
         Tag.ImageLength: height,
-        Tag.BitsPerSample: (8 * samples.itemsize,) * channels,
+        Tag.BitsPerSample: (8 * pixels.itemsize,) * channels,
         Tag.Compression: 8,  # deflate
         Tag.PhotometricInterpretation: 2 if channels > 2 else 1,
         Tag.StripOffsets: 0,  # Pillow counts from the end of the header
         Tag.SamplesPerPixel: channels,
         Tag.RowsPerStrip: height,
-        Tag.StripByteCounts: len(strip),
+        Tag.StripByteCounts: sum(map(len, strip)),
         Tag.PlanarConfiguration: 1,
         Tag.Predictor: 2,
         Tag.ExtraSamples: None if picture.alpha is None else 2,  # not premultiplied
@@ -137,7 +160,7 @@ def _tiff(picture: Picture, pixels: Array) -> bytes:
         Tag.XMLPacket: picture.metadata.get("xmp"),
     }
     tags.update({tag: value for tag, value in layout.items() if value is not None})
-    return tags.tobytes().removeprefix(b"Exif\0\0") + strip
+    return b"".join([tags.tobytes().removeprefix(b"Exif\0\0"), *strip])
 
 
 _ENCODERS = {"JPEG": _jpeg, "PNG": _png, "WEBP": _webp, "AVIF": _avif, "BMP": _bmp, "TIFF": _tiff}
