@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from jddn.contract import CLEAN, LIGHT, MIST, RAIN
 from jddn_training import losses
-from jddn_training.batch import Batch
+from jddn_training.batch import OVERVIEW_SIZE, Batch
 from jddn_training.networks import blocks
 from jddn_training.networks.base import Network, overview
 from jddn_training.networks.blocks import conv
@@ -27,7 +27,7 @@ class JddnFastSettings(Settings):
     memory_width: PositiveInt = 16
     mist: bool = True
     mist_width: PositiveInt = 48
-    mist_caution: float = 1.0
+    mist_caution: float = 0.6
     """The log-odds of mist at which half of it is removed."""
 
 
@@ -117,16 +117,17 @@ class JddnFast(Network):
         rain = self._rain(image)
         if self.whole_part is None:
             return {CLEAN: (image - rain).clamp(0, 1), RAIN: rain}
-        opacity, light, odds = self.whole_part(overview(image))
-        mist, light = opacity * self._confidence(odds, light), light.clamp(0, 1)
+        whole = overview(image)
+        opacity, light, odds = self.whole_part(whole)
+        mist, light = opacity * self._confidence(odds, light, whole), light.clamp(0, 1)
         veil = F.interpolate(mist, image.shape[2:], mode="bilinear")
         clean = blocks.invert_scattering(image - rain, 1 - veil, light)  # Eq. 3
         return {CLEAN: clean.clamp(0, 1), RAIN: rain, MIST: mist, LIGHT: light}
 
-    def _confidence(self, odds: Tensor, light: Tensor) -> Tensor:
+    def _confidence(self, odds: Tensor, light: Tensor, whole: Tensor) -> Tensor:
         """When in doubt, do less. Dark mist is always in doubt: a dull, dry day looks the same."""
-        brightness = light.sum(1, keepdim=True) / 3
-        trust = ((brightness - 0.6) * 5).clamp(0.3, 1.0)
+        brightness = (light + F.avg_pool2d(whole, OVERVIEW_SIZE)).sum(1, keepdim=True) / 6
+        trust = ((brightness - 0.48) * 6).clamp(0.3, 1.0)
         return trust * torch.sigmoid(3 * (odds - self.mist_caution))
 
     def _rain(self, image: Tensor) -> Tensor:
@@ -148,7 +149,7 @@ class JddnFast(Network):
             unknown = (1 - batch.mist_known).view(-1, 1, 1, 1)
             with torch.autocast(odds.device.type, enabled=False):
                 grid = F.affine_grid(batch.window, list(batch.rainy.shape), align_corners=False)
-                mist = opacity * self._confidence(odds, light) * unknown
+                mist = opacity * self._confidence(odds, light, batch.rainy_overview) * unknown
                 veil = F.grid_sample(mist, grid, padding_mode="border", align_corners=False)
             streakless = batch.rainy - self._rain(batch.rainy)
             restored = blocks.invert_scattering(streakless, 1 - veil, light.clamp(0, 1))

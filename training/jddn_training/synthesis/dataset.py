@@ -1,6 +1,7 @@
 """Writing a set of rendered pairs."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from jddn.commands import needs_extra
 from jddn.errors import JddnError
 from jddn.files.jobs import is_video
 from jddn_evaluation.pairs import list_pictures, named_pictures
+from jddn_evaluation.selection import spread
 from jddn_training.synthesis import library
 from jddn_training.synthesis.presets import Preset, render
 from jddn_training.synthesis.targets import target_pictures
@@ -39,7 +41,7 @@ def backgrounds_in(
         raise JddnError(f"there are no pictures or videos in {source}")
     depth_files = dict(named_pictures(depths)) if depths else {}
     names = {path: name for name, path in named_pictures(source)} if depths else {}
-    for index, file in enumerate(files[:count]):
+    for index, file in enumerate(spread(files, count)):
         turns = math.ceil((count - index) / len(files))
         if depths and names.get(file) not in depth_files:
             raise JddnError(f"{depths} has no depth map for {file}")
@@ -80,8 +82,14 @@ def write_pair(
 ) -> None:
     clean = background.picture()
     depth = cv2.resize(background.depth(), clean.shape[1::-1]) if background.depth else None
-    scene = render(np.random.default_rng([seed, number]), clean, preset, streak_layers, depth)
-    # The photo itself is the target, so that the trainer can tell which pairs share a background.
-    for kind, pixels in {**target_pictures(scene), "clean": clean, "rainy": scene.rainy}.items():
+    # One camera to a background: its pairs then share a clean file, and are kept aside together.
+    camera_rng = np.random.default_rng([seed, zlib.crc32(clean.tobytes())])
+    rng = np.random.default_rng([seed, number])
+    scene = render(rng, clean, preset, streak_layers, depth, camera_rng)
+    for kind, pixels in {
+        **target_pictures(scene),
+        "clean": scene.clean,
+        "rainy": scene.rainy,
+    }.items():
         content = pictures.encode(pictures.Picture(pixels), "PNG")
         write_atomically(folder / kind / f"{number:05d}.png", content)

@@ -42,6 +42,7 @@ def render(
     preset: Preset,
     streak_layers: Sequence[Array] = (),
     depth: Array | None = None,
+    camera_rng: Random | None = None,
 ) -> Scene:
     """Put weather on a uint8 RGB picture. `depth` is in [0, 1], with 1 the farthest."""
     size = (clean.shape[0], clean.shape[1])
@@ -59,7 +60,7 @@ def render(
     if raining:
         opacity = rain.shower(rng, size, streak_layers, preset.strength)
         views.append(rain.lay_over(rng, views[-1], opacity))
-    views = camera.photograph(rng, views)
+    views = camera.photograph(camera_rng or rng, views)
     if rng.random() < 0.4:
         # In a dry picture the compression is part of what must be left alone.
         views[-1] = camera.compress(rng, views[-1])

@@ -31,10 +31,14 @@ def _layer(rng: Random, size: Size, angle: float, scale: float, layers: Sequence
     if kind < 0.2 and layers:
         layer = pick(rng, layers)
         return streaks.borrowed(rng, size, angle / 2, scale * log_uniform(rng, 0.6, 1.5), layer)
-    if kind < 0.6:
+    if kind < 0.58:
         width = scale * log_uniform(rng, 0.8, 2.6)
         return 0.8 * streaks.curtain(rng, size, angle, width, scale * log_uniform(rng, 7, 70))
-    if kind < 0.85:
+    if kind < 0.65:  # frozen by a fast shutter
+        width = scale**0.5 * log_uniform(rng, 1.5, 6)
+        length = width * rng.uniform(1.2, 2.2)
+        return 1.4 * streaks.drawn(rng, size, angle, width, length, log_uniform(rng, 0.002, 0.04))
+    if kind < 0.87:
         width, length = scale * log_uniform(rng, 1, 3), scale * log_uniform(rng, 5, 100)
         return streaks.drawn(rng, size, angle, width, length, log_uniform(rng, 0.01, 0.3))
     width = scale**0.5 * log_uniform(rng, 2, 9)  # fat drops near the lens
