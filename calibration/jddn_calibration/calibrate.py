@@ -1,8 +1,10 @@
 """One calibration, from the choice of pictures to the written file."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from jddn import Derainer, JddnError, pictures, tiles
@@ -17,6 +19,8 @@ from jddn_evaluation.selection import middle, spread
 
 _MOST_PICTURES = 96
 _CALIBRATION_SIDE = 256
+_BATCH = 4
+"""Ranges are the batches' mean extremes. Smaller ones clip heavy rain; larger ones waste levels."""
 
 
 def calibrate(source: Path, precision: str, folder: Path, output: Path, max_loss: float) -> None:
@@ -64,6 +68,9 @@ def _examples_in(folder: Path) -> list[gate.Example]:
 
 def _tensors(examples: Sequence[gate.Example], info: ModelInfo) -> Iterator[Array]:
     height, width = info.fixed_size or (_CALIBRATION_SIDE, _CALIBRATION_SIDE)
-    for example in examples:
-        part = middle(pictures.read_rgb(example.rainy), height, width)
-        yield to_tensor(tiles.padded(part, height, width))
+    batches = math.ceil(len(examples) / (1 if info.fixed_size else _BATCH))
+    for first in range(batches):
+        parts = (
+            middle(pictures.read_rgb(e.rainy), height, width) for e in examples[first::batches]
+        )
+        yield np.concatenate([to_tensor(tiles.padded(part, height, width)) for part in parts])

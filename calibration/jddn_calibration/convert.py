@@ -30,7 +30,7 @@ class _Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def to_int8(model: onnx.ModelProto, info: ModelInfo, tensors: Iterable[Array]) -> bytes:
-    """Only each tensor's extremes are kept from a picture, so memory does not grow."""
+    """Only each tensor's extremes are kept from a batch, so memory does not grow."""
     model = copy.deepcopy(model)
     nodes = correction_nodes(model, info)
     names = [node.name for node in nodes] + anchor_residual_paths(model, nodes)
@@ -46,7 +46,7 @@ def to_int8(model: onnx.ModelProto, info: ModelInfo, tensors: Iterable[Array]) -
                 per_channel=True,
                 reduce_range=True,  # full-range weights overflow on CPUs without VNNI
                 activation_type=quantization.QuantType.QUInt8,
-                extra_options={"CalibMovingAverage": True},
+                extra_options={"CalibMovingAverage": not info.fixed_size},
             )
             return _finished(onnx.load(path), replace(info, precision="int8"))
     finally:
