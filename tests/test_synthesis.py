@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers import invoke, largest_difference, photo, psnr, refusal, save, shown
+from jddn_evaluation.pairs import find_pairs
+from jddn_training.synthesis import backgrounds, streaks
+from jddn_training.synthesis.presets import PRESETS, STREAK_AREAS, render
+
+
+@settings(max_examples=300)
+@given(st.integers(1, 90), st.integers(1, 90), st.sampled_from(list(PRESETS)), st.integers(0, 9999))
+def test_any_picture_can_be_rendered(height, width, preset, seed):
+    rng = np.random.default_rng(seed)
+    clean = backgrounds.regrade(rng, backgrounds.furnish(rng, photo(height, width), broad=False))
+    scene = render(rng, clean, PRESETS[preset], [photo(20, 30)[..., 0]])
+    for picture in (scene.rainy, scene.clean, scene.streakless):
+        assert (picture.shape, picture.dtype) == (clean.shape, np.uint8)
+
+
+def test_the_mix_has_dry_light_heavy_and_misty_pictures():
+    rng = np.random.default_rng(0)
+    scenes = [render(rng, photo(96, 96, n), PRESETS["mixed"]) for n in range(200)]
+    rain = np.array([psnr(scene.rainy, scene.streakless) for scene in scenes])
+    assert 10 < (rain > 100).sum() < 50
+    assert (rain < 23).sum() > 15
+    assert ((rain > 32) & (rain < 100)).sum() > 15
+    assert 30 < sum(scene.streakless is not scene.clean for scene in scenes) < 70
+
+
+def test_the_seed_decides_the_set(pairs):
+    def contents(name, seed):
+        invoke("jddn-synth", pairs / "clean", "-o", name, "--count", 11, "--seed", seed)
+        return [pair.rainy.read_bytes() for pair in find_pairs(Path(name))]
+
+    first = contents("a", 1)
+    assert len(first) == 11
+    assert first == contents("b", 1) != contents("c", 2)
+    assert "not empty" in refusal("jddn-synth", pairs / "clean", "-o", "a", "--count", 1)
+
+
+@pytest.mark.parametrize(("low", "high"), STREAK_AREAS)
+def test_smrnet_streaks_keep_to_their_areas(low, high):
+    rng = np.random.default_rng(0)
+    areas = [len(streaks.streak_of_area(rng, low, high).nonzero()[0]) for _ in range(300)]
+    assert low < min(areas) < max(areas) <= high
+
+
+def test_the_saved_targets_rebuild_the_rainy_picture():
+    save("in/a.png", photo() // 3)
+    save("depth/a.png", np.tile(np.arange(64, dtype=np.uint8), (48, 1)))
+    invoke(
+        "jddn-synth", "in", "-o", "out", "--count", 1, "--preset", "smrnet-veil", "--depth", "depth"
+    )
+    stored = {folder.name: shown(folder / "00001.png") / 255 for folder in Path("out").iterdir()}
+    rain = sum(layer for name, layer in stored.items() if name.startswith("streaks-"))
+    alpha = stored["transmission"]
+    rebuilt = alpha * (stored["clean"] + rain) + (1 - alpha) * stored["light"]
+    assert largest_difference(rebuilt.clip(0, 1), stored["rainy"]) < 3 / 255
+    assert (np.diff(alpha, axis=1) <= 0).all()

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helpers import photo, psnr, with_mist, with_rain
+from jddn import Derainer, catalog, engine
+from jddn.contract import ModelInfo
+from jddn.tiles import plan_tiles
+
+
+@settings(max_examples=300)
+@given(
+    height=st.integers(1, 3000),
+    width=st.integers(1, 3000),
+    side=st.integers(200, 1200),
+    fixed=st.sampled_from([(), (321, 481), (64, 64)]),
+)
+def test_tiles_are_alike_and_cover_each_pixel_once(height, width, side, fixed):
+    tiles = plan_tiles(height, width, side, ModelInfo("", "", 48, 8, 128, (), (), fixed))
+    assert len({(rows.length, columns.length) for rows, columns in tiles}) == 1
+    covered = np.zeros((height, width), np.uint8)
+    for tile in tiles:
+        covered[tile[0].kept, tile[1].kept] += 1
+        for span, total in zip(tile, (height, width), strict=True):
+            margin = 48 if not fixed or min(fixed) > 200 else 16
+            assert span.start % 8 == 0
+            assert span.kept.start == 0 or span.kept.start - span.start >= margin
+            assert span.kept.stop == total or span.seen.stop - span.kept.stop >= margin
+    assert (covered == 1).all()
+
+
+@pytest.mark.parametrize("model", catalog.shipped_names())
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.parametrize("size", [(451, 699), (3, 40000)])
+def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision, size):
+    image = with_rain(with_mist(photo(*size)))
+    whole = Derainer(model, "cpu", precision)(image)
+    monkeypatch.setattr(engine, "_CPU_TILE_SIDE", 280)
+    assert psnr(Derainer(model, "cpu", precision)(image), whole) > 50
