@@ -16,10 +16,12 @@ PARTS = ("prenet", "command", "published")
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--rounds", type=click.IntRange(min=1), default=6, help="Turns on small pictures.")
-def main(parts: tuple[str, ...], rounds: int) -> None:
+@click.option("--plain-malloc", is_flag=True, help="Let glibc return freed memory, as it would.")
+def main(parts: tuple[str, ...], rounds: int, plain_malloc: bool) -> None:
     """Time JDDN on this machine, which should be otherwise idle. By default, all parts."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    keep_freed_memory()
+    if not plain_malloc:
+        keep_freed_memory()
     parts = parts or PARTS
     with tempfile.TemporaryDirectory() as folder:
         if "prenet" in parts:

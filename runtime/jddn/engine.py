@@ -16,6 +16,8 @@ from jddn.errors import JddnError, first_line
 Tensors = dict[str, Array]
 
 _CPU_TILE_SIDE = 1024
+_INT8_ROOM = 1.44
+"""int8 tensors are smaller, so its tiles can be larger and waste less on margins."""
 _CUDA_TILE_SIDE = 1536
 _CUDA_BATCH = 4
 _SMALLEST_TILE_SIDE = 192
@@ -31,11 +33,12 @@ class Engine:
         except JddnError as error:
             raise JddnError(f"{path}: {error}") from error
         self._open_session = open_session
+        int8 = self.info.precision == "int8"
         # In int8, serial operators leave cores idle, which a second tile fills.
-        self._tiles_at_once = 2 if threads != 1 and self.info.precision == "int8" else 1
+        self._tiles_at_once = 2 if threads != 1 and int8 else 1
         self._sessions: dict[tuple[tuple[str, ...], ...], providers.Session] = {}
         self._lock = threading.Lock()
-        self.tile_side, self.batch = _CPU_TILE_SIDE, 1
+        self.tile_side, self.batch = round(_CPU_TILE_SIDE * (_INT8_ROOM if int8 else 1)), 1
         self.on_cuda = providers.CUDA in (
             self._session((IMAGE, *self.info.whole_picture), (CLEAN,)).get_providers()
         )

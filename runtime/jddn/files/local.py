@@ -26,7 +26,7 @@ def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:
     videos = [job for job in jobs if job.is_video]
     cores = usable_cores()
     largest = max((_pixels(job) for job in photos), default=1)
-    memory_each = 20 * largest + 150 * min(largest, 2_000_000)  # the picture's copies, and tiles
+    memory_each = 20 * largest + 150 * min(largest, 4_000_000)  # the picture's copies, and tiles
     # One more than the cores, as one is often waiting for the disk.
     workers = max(1, min(cores + 1, len(photos), _MEMORY_IN_FLIGHT // memory_each))
     # A core to each picture beats all cores on one, as no thread waits for another.
