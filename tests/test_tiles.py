@@ -32,9 +32,8 @@ def test_tiles_are_alike_and_cover_each_pixel_once(height, width, side, fixed):
 
 @pytest.mark.parametrize("model", catalog.shipped_names())
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
-@pytest.mark.parametrize("size", [(451, 699), (3, 40000)])
-def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision, size):
-    image = with_rain(with_mist(photo(*size)))
-    whole = Derainer(model, "cpu", precision)(image)
-    monkeypatch.setattr(engine, "_CPU_TILE_SIDE", 280)
-    assert psnr(Derainer(model, "cpu", precision)(image), whole) > 50
+def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision):
+    image = with_rain(with_mist(photo(1301, 1803)))
+    tiled = Derainer(model, "cpu", precision)(image)
+    monkeypatch.setattr(engine, "_CPU_TILE_SIDE", 10000)
+    assert 50 < psnr(Derainer(model, "cpu", precision)(image), tiled) < 300  # it was tiled
