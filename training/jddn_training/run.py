@@ -16,7 +16,7 @@ from jddn_training.recipe import Recipe, load_recipe
 from jddn_training.sources import TrainingData
 from jddn_training.team import Team
 
-_FINE_TUNING_SHARE_OF_RATE = 0.2
+_FINE_TUNING_SHARE_OF_RATE = 0.05
 
 
 def plan(
