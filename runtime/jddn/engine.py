@@ -11,7 +11,7 @@ import numpy as np
 from jddn import graph, providers, tiles
 from jddn.arrays import Array, from_planes
 from jddn.contract import CLEAN, IMAGE, MIST
-from jddn.errors import JddnError, first_line
+from jddn.errors import JddnError, first_line, naming
 
 Tensors = dict[str, Array]
 
@@ -28,10 +28,8 @@ class Engine:
         self, path: Path, open_session: Callable[[bytes], providers.Session], threads: int
     ) -> None:
         self.model = path.read_bytes()
-        try:
+        with naming(path):
             self.info = graph.read_info(self.model)
-        except JddnError as error:
-            raise JddnError(f"{path}: {error}") from error
         self._open_session = open_session
         int8 = self.info.precision == "int8"
         # In int8, serial operators leave cores idle, which a second tile fills.

@@ -1,8 +1,20 @@
 """The one exception that users are meant to read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class JddnError(ValueError):
     """Something given to JDDN cannot be used. The message is one line and names the cause."""
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Start the block's error messages with the file that they are about."""
+    try:
+        yield
+    except JddnError as error:
+        raise JddnError(f"{source}: {error}") from error
 
 
 def first_line(error: BaseException) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jddn import pictures
 from jddn.contract import CLEAN
-from jddn.errors import JddnError
+from jddn.errors import JddnError, naming
 from jddn.files import records
 from jddn.files.jobs import is_video, names_a_file, picture_format
 from jddn.files.options import Options
@@ -28,11 +28,9 @@ def run_on_stream(inputs: list[Path], output: Path, options: Options) -> Outcome
     derainer = options.open_derainer()
     content = sys.stdin.buffer.read() if source == STANDARD else source.read_bytes()
     name = "standard input" if source == STANDARD else source
-    try:
+    with naming(name):
         picture = pictures.decode(content)
         files = clean_photo(picture, format, derainer, options)
-    except JddnError as error:
-        raise JddnError(f"{name}: {error}") from error
     if output == STANDARD:
         sys.stdout.buffer.write(files[CLEAN])
     else:

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from jddn.arrays import Array, check_size, to_depth
-from jddn.errors import JddnError, first_line
+from jddn.errors import JddnError, first_line, naming
 from jddn.pictures.picture import FORMATS, Picture, swap_red_and_blue
 
 Tag = ExifTags.Base
@@ -43,7 +43,9 @@ def decode(content: bytes) -> Picture:
         if image.mode in ("CMYK", "LAB"):
             metadata.pop("icc_profile", None)
         # Both libraries turn a TIFF upright by themselves.
-        if image.format != "TIFF" and (turn := _ORIENTATIONS.get(image.getexif().get(274, 1))):
+        if image.format != "TIFF" and (
+            turn := _ORIENTATIONS.get(image.getexif().get(Tag.Orientation, 1))
+        ):
             pixels = (pixels.swapaxes(0, 1) if turn[0] else pixels)[:: turn[1], :: turn[2]]
         alpha = None
         if pixels.ndim == 3 and pixels.shape[2] != 3:
@@ -58,15 +60,20 @@ def decode(content: bytes) -> Picture:
 
 def read_rgb(path: Path) -> Array:
     """The upright RGB pixels of a file, uint8 or uint16."""
-    with _naming(path):
+    with naming(path):
         return decode(path.read_bytes()).rgb
 
 
 def measure(path: Path) -> tuple[int, int]:
     """Upright height and width, from the header alone."""
-    with _naming(path), path.open("rb") as file, _opened(file) as image:
+    with naming(path), path.open("rb") as file, _opened(file) as image:
         # The base method does not decode a whole PNG in search of late EXIF.
-        turned = image.format != "TIFF" and Image.Image.getexif(image).get(274) in (5, 6, 7, 8)
+        turned = image.format != "TIFF" and Image.Image.getexif(image).get(Tag.Orientation) in (
+            5,
+            6,
+            7,
+            8,
+        )
         return image.size if turned else image.size[::-1]
 
 
@@ -76,14 +83,6 @@ def looks_like_picture(path: Path) -> bool:
     except (JddnError, OSError):
         return False
     return True
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except JddnError as error:
-        raise JddnError(f"{path}: {error}") from error
 
 
 @contextmanager

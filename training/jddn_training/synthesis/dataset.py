@@ -14,7 +14,7 @@ from jddn import pictures
 from jddn.arrays import Array, to_eight_bits
 from jddn.atomic import write_atomically
 from jddn.commands import needs_extra
-from jddn.errors import JddnError
+from jddn.errors import JddnError, naming
 from jddn.files.jobs import is_video
 from jddn_evaluation.pairs import list_pictures, named_pictures
 from jddn_evaluation.selection import spread
@@ -55,14 +55,12 @@ def backgrounds_in(
 def _spread_frames(video: Path, count: int) -> Iterator[Array]:
     with needs_extra("video"):
         from jddn.files.video import read_frames
-    try:
+    with naming(video):
         total = sum(1 for _ in read_frames(video))
         wanted = np.bincount(np.arange(count) * total // count, minlength=total)
         for frame, times in zip(read_frames(video), wanted, strict=True):
             if times:
                 yield from [to_eight_bits(frame())] * times
-    except JddnError as error:
-        raise JddnError(f"{video}: {error}") from error
 
 
 def _read_depth(path: Path, disparity: bool) -> Array:
