@@ -46,7 +46,6 @@ def local_moments(x: Array, y: Array, window: int, sigma: float) -> tuple[Array,
 def ssim(picture: Array, reference: Array) -> float:
     """Wang et al. 2004. A picture smaller than the window gets the largest window that fits."""
     window = min(SSIM_WINDOW, (min(picture.shape[:2]) - 1) | 1)
-    window -= 2 * (window > min(picture.shape[:2]))
     mean_x, mean_y, var_x, var_y, covariance = local_moments(picture, reference, window, SSIM_SIGMA)
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
     brightness = (2 * mean_x * mean_y + c1) / (mean_x**2 + mean_y**2 + c1)

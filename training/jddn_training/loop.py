@@ -125,7 +125,6 @@ class Trainer:
             progress.steps += 1
             progress.steps_in_phase += 1
             progress.patches += phase.batch * team.size
-            progress.pixels += phase.batch * team.size * phase.patch**2
             progress.seconds, stop = team.largest(
                 time.monotonic() - self._origin, self._asked_to_stop
             )

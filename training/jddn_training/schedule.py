@@ -16,7 +16,6 @@ class Progress:
 
     steps: int = 0
     patches: int = 0
-    pixels: int = 0
     seconds: float = 0
     phase: int = 0
     steps_in_phase: int = 0
