@@ -17,7 +17,7 @@ SSIM_SIGMA = 1.5
 
 def channels_of(image: Array, rgb: bool = False) -> Array:
     """What gets scored: Y alone or R, G and B, as float64."""
-    scaled = image * (255 / white_of(image.dtype))
+    scaled: Array = image * np.float64(255 / white_of(image.dtype))
     return scaled if rgb else cv2.transform(scaled, np.append(LUMA_WEIGHTS, 16)[None])
 
 
