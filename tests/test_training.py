@@ -16,7 +16,7 @@ from jddn import JddnError
 from jddn.catalog import find_checkpoint
 from jddn_evaluation import metrics
 from jddn_training import checkpoint, loader, losses, recipe
-from jddn_training.sources import TrainingData
+from jddn_training.sources import TrainingData, rain_between
 from jddn_training.synthesis.scene import Scene
 
 
@@ -105,6 +105,12 @@ def test_one_background_never_lands_on_both_sides(tiny_recipe):
     aside = {scene.clean.tobytes() for scene in data.validation_sets()["pairs"]}
     trained = {photo(seed=int(file.stem) % 20).tobytes() for file in data.files}
     assert (len(aside), len(trained), aside & trained) == (2, 18, set())
+
+
+def test_grey_rain_stays_grey_where_a_channel_clipped():
+    clean = np.array([[[250, 100, 200], [10, 20, 30]]], np.uint8)
+    rainy = np.array([[[255, 180, 255], [20, 40, 60]]], np.uint8)
+    assert rain_between(rainy, clean).tolist() == [[[80, 80, 80], [10, 20, 30]]]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import cv2
@@ -34,6 +35,13 @@ def split_photos(folder: Path) -> tuple[list[Path], list[Path]]:
     return [p for n, p in enumerate(photos) if n % KEEP_ASIDE_EVERY], photos[::KEEP_ASIDE_EVERY]
 
 
+def rain_between(rainy: Array, clean: Array) -> Array:
+    """The light that rain added. A clipped channel hides some, and so takes the largest seen."""
+    rain = cv2.subtract(rainy, clean)
+    largest = reduce(cv2.max, cv2.split(rain))
+    return cv2.max(rain, cv2.merge([largest] * 3) * (rainy == 255))
+
+
 def _validation_scenes(pairs: Sequence[Pair], plan: Validation) -> list[Scene]:
     return [
         Scene(_middle(pair.rainy, plan.side), _middle(pair.clean, plan.side))
@@ -51,7 +59,7 @@ class PhotoSource:
 
     def draw(self, rng: Random, side: int, wide: bool) -> Scene:
         view = backgrounds.wide_view if wide else backgrounds.close_view
-        clean = view(rng, self._cache[pick(rng, self.files)], side)
+        clean = view(rng, self._cache.read(pick(rng, self.files)), side)
         preset = self._preset
         if rng.random() < (0.2 if wide else 0.28):
             clean = backgrounds.furnish(rng, clean, broad=wide)
@@ -92,23 +100,25 @@ class PairSource:
 
     def draw(self, rng: Random, side: int, wide: bool) -> Scene:
         pair = pick(rng, self._pairs)
-        scene = Scene(self._cache[pair.rainy], self._cache[pair.clean])
+        scene = Scene(self._cache.read(pair.rainy), self._cache.read(pair.clean))
         if rng.random() < self._source.remix:
             scene = self._remixed(rng, scene, side, wide)
         elif self.has_layers:
-            scene = targets.with_targets(scene, self._folder, pair.name, self._cache.__getitem__)
+            scene = targets.with_targets(scene, self._folder, pair.name, self._cache)
         return replace(scene, streakless=scene.clean) if self._source.clear_air else scene
 
     def _remixed(self, rng: Random, scene: Scene, side: int, wide: bool) -> Scene:
-        photo = self._cache[pick(rng, self._backgrounds)]
+        photo = self._cache.read(pick(rng, self._backgrounds))
         if wide:
-            rain = cv2.resize(cv2.subtract(scene.rainy, scene.clean), (side, side))
+            rain = cv2.resize(rain_between(scene.rainy, scene.clean), (side, side))
             clean = backgrounds.wide_view(rng, photo, side)
         else:
             side = min(side, *scene.clean.shape[:2])
             top, left = (rng.integers(n - side + 1) for n in scene.clean.shape[:2])
             area = np.s_[top : top + side, left : left + side]
-            rain = cv2.subtract(scene.rainy[area], scene.clean[area])
+            rain = rain_between(scene.rainy[area], scene.clean[area])
+            if rng.random() < 0.5:  # a streak upside down is still a streak
+                rain = cv2.flip(rain, 0)
             clean = backgrounds.close_view(rng, photo, side, sharp=True)
         if rng.random() < 0.3:
             clean = backgrounds.regrade(rng, clean)

@@ -1,5 +1,6 @@
 """Pictures on disk that the renderer and the trainer draw on."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,10 @@ def read_bytes_rgb(path: Path) -> Array:
     return to_eight_bits(pictures.read_rgb(path))
 
 
+def read_bytes_grey(path: Path) -> Array:
+    return cv2.cvtColor(read_bytes_rgb(path), cv2.COLOR_RGB2GRAY)
+
+
 def pictures_in(folder: Path) -> list[Path]:
     if not (paths := list_pictures(folder)):
         raise JddnError(f"there are no pictures in {folder}")
@@ -22,8 +27,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def read_streak_layers(folder: Path | None) -> list[Array]:
     """Grey streaks on black."""
-    paths = pictures_in(folder) if folder else []
-    return [cv2.cvtColor(read_bytes_rgb(path), cv2.COLOR_RGB2GRAY) for path in paths]
+    return [read_bytes_grey(path) for path in pictures_in(folder)] if folder else []
 
 
 class PictureCache:
@@ -33,9 +37,9 @@ class PictureCache:
         self._room = room
         self._pictures: dict[Path, Array] = {}
 
-    def __getitem__(self, path: Path) -> Array:
+    def read(self, path: Path, decode: Callable[[Path], Array] = read_bytes_rgb) -> Array:
         if (picture := self._pictures.get(path)) is None:
-            picture = read_bytes_rgb(path)
+            picture = decode(path)
             if picture.nbytes <= self._room:
                 self._room -= picture.nbytes
                 self._pictures[path] = picture

@@ -1,6 +1,5 @@
 """SMRNet's extra targets, stored in folders beside `rainy/` and `clean/`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from jddn.arrays import Array
 from jddn_training.synthesis.camera import to_bytes
+from jddn_training.synthesis.library import PictureCache, read_bytes_grey
 from jddn_training.synthesis.scene import Scene
 
 _LAYERS = ("streaks-small", "streaks-middle", "streaks-large")
@@ -28,12 +28,12 @@ def has_targets(folder: Path) -> bool:
     return all((folder / layer).is_dir() for layer in _LAYERS)
 
 
-def with_targets(scene: Scene, folder: Path, name: str, read: Callable[[Path], Array]) -> Scene:
-    def stored(kind: str) -> Array:
-        return read(folder / kind / f"{name}.png")
+def with_targets(scene: Scene, folder: Path, name: str, cache: PictureCache) -> Scene:
+    def grey(kind: str) -> Array:
+        return cache.read(folder / kind / f"{name}.png", read_bytes_grey)
 
-    scene = replace(scene, layers=np.dstack([stored(layer)[..., 0] for layer in _LAYERS]))
+    scene = replace(scene, layers=cv2.merge([grey(layer) for layer in _LAYERS]))
     if not (folder / "transmission").is_dir():
         return scene
-    light = stored("light")[0, 0].astype(np.float32) / 255
-    return replace(scene, transmission=stored("transmission")[..., 0], light=light)
+    light = cache.read(folder / "light" / f"{name}.png")[0, 0].astype(np.float32) / 255
+    return replace(scene, transmission=grey("transmission"), light=light)
