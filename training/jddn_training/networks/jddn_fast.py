@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -25,10 +25,14 @@ class JddnFastSettings(Settings):
     blocks_down: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = (3, 1, 1)
     blocks_up: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] = (3, 2, 1)
     memory_width: PositiveInt = 16
+    colour_cues: bool = False
+    """Also show the first layer each pixel's chroma, and which channels have clipped."""
     mist: bool = True
     mist_width: PositiveInt = 48
     mist_caution: float = 0.6
     """The log-odds of mist at which half of it is removed."""
+    ssim_weight: NonNegativeFloat = 4
+    """In the loss, beside the logarithm of the squared error."""
 
 
 class RainPart(nn.Module):
@@ -37,7 +41,8 @@ class RainPart(nn.Module):
     def __init__(self, settings: JddnFastSettings) -> None:
         super().__init__()
         widths, narrow = settings.widths, settings.memory_width
-        self.stem = nn.Conv2d(3, widths[0], 4, stride=2, padding=1)
+        self.colour_cues = settings.colour_cues
+        self.stem = nn.Conv2d(9 if self.colour_cues else 3, widths[0], 4, stride=2, padding=1)
         self.encode = nn.ModuleList(map(blocks.res_blocks, widths, settings.blocks_down))
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.memory = blocks.FeatureMemory(widths[2], narrow)
@@ -52,7 +57,7 @@ class RainPart(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         """N×4×H×W: the streaks' gain 1/Tr − 1, and the light that they add in R, G and B."""
-        half = self.encode[0](self.stem(image - 0.5))
+        half = self.encode[0](self.stem(_with_cues(image) if self.colour_cues else image - 0.5))
         quarter = self.encode[1](self.down[0](half))
         x = self.memory(self.encode[2](self.down[1](quarter)))
         x = self.decode[2](x + self.multi_scale(x))
@@ -60,6 +65,13 @@ class RainPart(nn.Module):
         x = self.decode[1](quarter + F.interpolate(self.up[1](x), scale_factor=2.0))
         x = self.decode[0](half + F.interpolate(self.up[0](x), scale_factor=2.0))
         return F.pixel_shuffle(self.head(x), 2).float()
+
+
+def _with_cues(image: Tensor) -> Tensor:
+    """Grey rain leaves the scene's chroma as it was, until a channel clips."""
+    chroma = image - image.mean(1, keepdim=True)
+    clipped = F.relu(image * 255 - 254)
+    return torch.cat([image - 0.5, 8 * chroma, clipped], 1)
 
 
 class MistPart(nn.Module):
@@ -107,7 +119,7 @@ class JddnFast(Network):
 
     def __init__(self, settings: JddnFastSettings) -> None:
         super().__init__(settings)
-        self.mist_caution = settings.mist_caution
+        self.mist_caution, self.ssim_weight = settings.mist_caution, settings.ssim_weight
         self.rain_part = RainPart(settings)
         if settings.mist:
             self.whole_part, self.whole_picture = MistPart(settings), (MIST, LIGHT)
@@ -140,9 +152,8 @@ class JddnFast(Network):
     def loss(self, batch: Batch, part: Part) -> Tensor:
         """Each part has its own target where the mist is known; plain pairs train them as one."""
         if part == "local" or self.whole_part is None:
-            return losses.restoration(
-                batch.rainy - self._rain(batch.rainy), batch.streakless
-            ).mean()
+            streakless = batch.rainy - self._rain(batch.rainy)
+            return losses.restoration(streakless, batch.streakless, self.ssim_weight).mean()
         opacity, light, odds = self.whole_part(batch.rainy_overview)
         loss = self._mist_loss(batch, opacity, light, odds) * batch.mist_known
         if part == "all":
@@ -153,7 +164,7 @@ class JddnFast(Network):
                 veil = F.grid_sample(mist, grid, padding_mode="border", align_corners=False)
             streakless = batch.rainy - self._rain(batch.rainy)
             restored = blocks.invert_scattering(streakless, 1 - veil, light.clamp(0, 1))
-            loss = loss + losses.restoration(restored, batch.streakless)
+            loss = loss + losses.restoration(restored, batch.streakless, self.ssim_weight)
         return loss.mean()
 
     def _mist_loss(self, batch: Batch, opacity: Tensor, light: Tensor, odds: Tensor) -> Tensor:
