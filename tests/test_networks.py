@@ -8,8 +8,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from helpers import invoke, largest_difference, psnr, rainy_photo, with_mist
 from jddn import Derainer, engine
 from jddn_export.rewrite import rewritten
-from jddn_training import checkpoint, networks
+from jddn_training import checkpoint, loader, networks
 from jddn_training.networks.blocks import brightest_pixel
+from jddn_training.recipe import load_recipe
+from jddn_training.sources import TrainingData
 from test_providers import operators_without_cuda_kernel
 
 SMALL_SMRNET = {"width": 8, "dense_layers": 2}
@@ -19,6 +21,7 @@ VARIANTS = [
         for ablation in ({}, {"mcb": False}, {"scattering": False}, {"lstm": False})
     ),
     *(("smrnet", SMALL_SMRNET | {"modules": count}) for count in range(4)),
+    ("jddn-fast", {"widths": [8, 8, 8], "mist": False, "colour_cues": True}),
     ("smrnet-veil", SMALL_SMRNET),
     ("smrnet-veil", SMALL_SMRNET | {"modules": 0}),
 ]
@@ -66,6 +69,17 @@ def test_every_weight_is_trained(pairs, architecture, settings):
     start = networks.build(architecture, settings).state_dict()
     trained = checkpoint.read(Path("run/best.pt"))["weights"]
     assert not [name for name, weight in trained.items() if torch.equal(weight, start[name])]
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_known_light_chooses_the_light_that_the_veil_trains_with(pairs, share):
+    invoke("jddn-synth", pairs / "clean", "-o", "data", "--count", 3, "--preset", "smrnet-veil")
+    plan = load_recipe("small-batch", {})
+    network = stirred("smrnet-veil", SMALL_SMRNET | {"known_light": share})
+    data = TrainingData(plan, Path("data"))
+    batch = next(loader.batches(data, plan.phases[-1], network, [0], torch.device("cpu")))
+    darker = batch._replace(light=batch.light / 2)
+    assert (network.loss(batch, "all") != network.loss(darker, "all")) == bool(share)
 
 
 def test_smrnet_says_when_pairs_have_no_layers(pairs):

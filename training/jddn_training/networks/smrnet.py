@@ -25,6 +25,8 @@ class SmrNetSettings(Settings):
     stages: PositiveInt = 2
     width: PositiveInt = 16
     dense_layers: PositiveInt = 6
+    known_light: float = Field(0.5, ge=0, le=1)
+    """The share of patches that train with the true light, and not with the brightest pixel."""
 
 
 class Backbone(nn.Module):
@@ -80,6 +82,7 @@ class SmrNet(Network):
         width, count = settings.width, settings.modules
         stages = settings.stages if count or self.veil else 0
         self.tile_margin = settings.dense_layers + 3 + stages * 4 * ITERATIONS
+        self.known_light = settings.known_light
         self.whole_picture = (LIGHT,) if self.veil else ()
         self.layers = ((RAIN,) if count else ()) + ((MIST, LIGHT) if self.veil else ())
         self.backbone = Backbone(width, settings.dense_layers)
@@ -125,7 +128,9 @@ class SmrNet(Network):
         return Estimate(clean, layers, streaks, gain)
 
     def loss(self, batch: Batch, part: Part) -> Tensor:
-        known = batch.light_known.view(-1, 1, 1, 1) > 0
+        # The brightest pixel is often a streak, and inference has nothing else.
+        chance = torch.rand_like(batch.light_known)
+        known = (chance < self.known_light * batch.light_known).view(-1, 1, 1, 1)
         light = torch.where(known, batch.light, blocks.brightest_pixel(batch.rainy_overview))
         estimate = self._estimate(batch.rainy, light)
         loss = losses.mse(estimate.clean, batch.clean)
