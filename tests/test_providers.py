@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import onnx
@@ -111,3 +113,17 @@ def test_info_shows_providers_models_and_a_double_install(gpu, monkeypatch):
 
 def test_telemetry_is_off():
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads each thread's affinity")
+def test_threads_stay_on_the_cores_that_the_process_was_given():
+    core = min(os.sched_getaffinity(0))
+    script = f"""
+import os
+os.sched_setaffinity(0, [{core}])
+import jddn, numpy
+derainer = jddn.Derainer(provider="cpu")
+derainer(numpy.zeros((64, 64, 3), "uint8"))
+print(*set().union(*(os.sched_getaffinity(int(task)) for task in os.listdir("/proc/self/task"))))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [str(core)]

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from jddn import catalog, graph
 from jddn.contract import IMAGE
+from jddn.cores import usable_cores
 from jddn.errors import JddnError, first_line
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
@@ -53,6 +54,8 @@ def why_no_cuda(device: int) -> str | None:
 def _options(threads: int) -> Any:
     options = ort.SessionOptions()
     options.log_severity_level = 4
+    if not threads and usable_cores() != os.cpu_count():
+        threads = usable_cores()  # given 0, ONNX Runtime pins threads to cores that are not ours
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False  # it takes a second block of memory for each new shape
     # Idle threads would otherwise spin on cores that decoding and encoding need.

@@ -11,7 +11,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from jddn.arrays import Array
-from jddn.files.local import usable_cores
+from jddn.cores import usable_cores
 from jddn_training.batch import OVERVIEW_SIZE, Batch
 from jddn_training.networks import Network
 from jddn_training.recipe import Phase

@@ -1,11 +1,11 @@
 """Running jobs on this machine."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from jddn import pictures
 from jddn.commands import progress_bar
+from jddn.cores import usable_cores
 from jddn.derainer import Derainer
 from jddn.errors import JddnError
 from jddn.files.jobs import Job
@@ -14,10 +14,6 @@ from jddn.files.worker import Outcome, work_on
 
 _MEMORY_IN_FLIGHT = 1_500_000_000
 """In bytes, however many cores there are."""
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from jddn.commands import FOLDER, OUTPUT_FOLDER, command, progress_bar, say
+from jddn.cores import usable_cores
 from jddn.errors import JddnError
-from jddn.files.local import usable_cores
 from jddn_training.synthesis.dataset import backgrounds_in, write_pair
 from jddn_training.synthesis.library import read_streak_layers
 from jddn_training.synthesis.presets import PRESETS
