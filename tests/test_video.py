@@ -13,11 +13,12 @@ TIMES = [0, 40, 80, 200, 240, 300, 340, 380]  # milliseconds, at an uneven rate
 def write_video(name, size=(64, 96), codec="libx264", audio=None, rotation=0, **tags):
     with av.open(name, "w") as container:
         container.metadata["creation_time"] = "2021-02-03T04:05:06.000000Z"
+        container.metadata["title"] = "a cafe"
         stream = container.add_stream(codec, 25, {"crf": "12"})
-        stream.height, stream.width = size
+        stream.codec_context.height, stream.codec_context.width = size
         stream.codec_context.time_base = Fraction(1, 1000)
         for key, value in ({"pix_fmt": "yuv420p"} | tags).items():
-            setattr(stream, key, value)
+            setattr(stream.codec_context, key, value)
         if rotation:
             stream.set_display_rotation(rotation)
         if audio:
@@ -146,3 +147,11 @@ def test_a_playlist_under_a_videos_name_opens_nothing():
 def test_synth_takes_its_backgrounds_from_a_video():
     invoke("jddn-synth", write_video("dry.mp4"), "-o", "pairs", "--count", 4)
     assert len({path.read_bytes() for path in Path("pairs/clean").iterdir()}) == 4
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
+def test_a_tag_that_is_not_utf8_does_no_harm(name):
+    path = Path(write_video(name))
+    path.write_bytes(path.read_bytes().replace(b"a cafe", "a café".encode("latin-1")))
+    run(name)
+    assert len(frames_of(f"derained/{name}")) == len(TIMES)

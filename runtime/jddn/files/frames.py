@@ -81,9 +81,11 @@ class FrameFormat:
 
     def describe(self, stream: av.VideoStream, frame: av.VideoFrame) -> None:
         """Tag an output stream, given a frame from `from_rgb`."""
-        stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
-        stream.color_range, stream.colorspace = self._range, self._matrix
-        stream.color_primaries, stream.color_trc = self._primaries, self._transfer
+        encoder = stream.codec_context
+        encoder.width, encoder.height = frame.width, frame.height
+        encoder.pix_fmt = frame.format.name
+        encoder.color_range, encoder.colorspace = self._range, self._matrix
+        encoder.color_primaries, encoder.color_trc = self._primaries, self._transfer
         stream.set_display_matrix(self._display_matrix)
 
     def _name(self, subsampling: str) -> str:

@@ -64,7 +64,7 @@ def _reading(source: Path) -> Iterator[_Reader]:
     try:
         with (
             source.open("rb") as file,
-            av.open(file, "r", container_options=_DEMUXERS, metadata_errors="replace") as container,
+            av.open(file, "r", container_options=_DEMUXERS) as container,
         ):
             yield _Reader(container)
     except av.FFmpegError as error:
@@ -105,10 +105,10 @@ class _Reader:
         if len(moving) != 1:
             raise JddnError(f"it has {len(moving)} video streams, and exactly one is needed")
         self.stream = moving[0]
-        if self.stream.codec_context is None:
+        if (decoder := self.stream.codec_context) is None:
             raise JddnError("its video codec is not supported")
-        check_size(self.stream.height, self.stream.width)
-        self.stream.thread_type = "AUTO"
+        check_size(decoder.height, decoder.width)
+        decoder.thread_type = "AUTO"
         self.format: FrameFormat
 
     def frames(self, copy: Callable[[av.Packet[Any]], None]) -> Iterator[av.VideoFrame]:
@@ -173,8 +173,8 @@ class _Writer:
         self._copies[stream.index] = copy
 
     def copy(self, packet: av.Packet[Any]) -> None:
-        if packet.size and packet.stream.index in self._copies:
-            packet.stream = self._copies[packet.stream.index]
+        if packet.size and packet.stream_index in self._copies:
+            packet.stream = self._copies[packet.stream_index]
             if self._early_packets is None:
                 self._container.mux(packet)
             else:  # the header waits for the first frame's size and colour
