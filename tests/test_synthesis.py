@@ -31,6 +31,19 @@ def test_the_mix_has_dry_light_heavy_and_misty_pictures():
     assert 30 < sum(scene.streakless is not scene.clean for scene in scenes) < 70
 
 
+@pytest.mark.parametrize("angle", [-0.5, 0.5])
+def test_every_kind_of_streak_leans_with_the_wind(angle):
+    rng, size = np.random.default_rng(0), (128, 128)
+    for layer in (
+        streaks.drawn(rng, size, angle, width=2, length=30, cover=0.1),
+        streaks.curtain(rng, size, angle, width=2, length=30),
+        streaks.near(rng, size, angle, width=4, length=60, count=8),
+    ):
+        down, across = np.gradient(layer)
+        lean = -np.arctan2(2 * (down * across).sum(), (across**2 - down**2).sum()) / 2
+        assert lean == pytest.approx(angle, abs=0.15)
+
+
 def test_the_seed_decides_the_set(pairs):
     def contents(name, seed):
         invoke("jddn-synth", pairs / "clean", "-o", name, "--count", 11, "--seed", seed)

@@ -113,6 +113,16 @@ def test_grey_rain_stays_grey_where_a_channel_clipped():
     assert rain_between(rainy, clean).tolist() == [[[80, 80, 80], [10, 20, 30]]]
 
 
+def test_jpeg_touches_only_the_rainy_side(pairs):
+    def drawn(jpeg):
+        plan = recipe.load_recipe("jddn-fast", {"sources": {"pairs": {"jpeg": jpeg}}})
+        return TrainingData(plan, pairs).sources["pairs"].draw(np.random.default_rng(0), 32, False)
+
+    plain, compressed = drawn(0), drawn(1)
+    assert np.array_equal(compressed.clean, plain.clean)
+    assert 25 < psnr(compressed.rainy, plain.rainy) < 60
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_window_says_where_the_patch_lies(seed):
     y, x = np.mgrid[:150, :250].astype(np.uint8)

@@ -39,6 +39,8 @@ class Source(Settings):
     """How often a pair's rain (rainy − clean) is added to another background."""
     backgrounds: str | None = None
     """A folder of more clean photos for remixing."""
+    jpeg: float = Field(default=0, ge=0, le=1)
+    """How often a pair's rainy picture is compressed."""
 
     @model_validator(mode="after")
     def _has_known_preset(self) -> Self:

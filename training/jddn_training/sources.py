@@ -15,7 +15,7 @@ from jddn.errors import JddnError
 from jddn_evaluation.pairs import Pair, find_pairs
 from jddn_evaluation.selection import middle, spread
 from jddn_training.recipe import Recipe, Source, Validation
-from jddn_training.synthesis import backgrounds, library, targets
+from jddn_training.synthesis import backgrounds, camera, library, targets
 from jddn_training.synthesis.chance import Random, pick
 from jddn_training.synthesis.presets import PRESETS, render
 from jddn_training.synthesis.scene import Scene
@@ -61,7 +61,7 @@ class PhotoSource:
         view = backgrounds.wide_view if wide else backgrounds.close_view
         clean = view(rng, self._cache.read(pick(rng, self.files)), side)
         preset = self._preset
-        if rng.random() < (0.2 if wide else 0.28):
+        if rng.random() < (0.2 if wide else 0.32):
             clean = backgrounds.furnish(rng, clean, broad=wide)
             if not wide:  # a lookalike teaches most when there is no rain beside it
                 preset = replace(preset, rain=preset.rain * 0.6)
@@ -105,6 +105,8 @@ class PairSource:
             scene = self._remixed(rng, scene, side, wide)
         elif self.has_layers:
             scene = targets.with_targets(scene, self._folder, pair.name, self._cache)
+        if rng.random() < self._source.jpeg:
+            scene = replace(scene, rainy=camera.compress(rng, scene.rainy))
         return replace(scene, streakless=scene.clean) if self._source.clear_air else scene
 
     def _remixed(self, rng: Random, scene: Scene, side: int, wide: bool) -> Scene:

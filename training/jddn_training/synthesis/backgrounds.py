@@ -74,8 +74,8 @@ def overcast(rng: Random, picture: Array) -> Array:
 def furnish(rng: Random, picture: Array, broad: bool) -> Array:
     """Paint in something that looks like rain or (the only kind if `broad`) like mist."""
     size = (picture.shape[0], picture.shape[1])
-    if not broad and rng.random() < 0.25:
-        return _stretched(rng, picture)
+    if not broad and rng.random() < 0.35:
+        return pick(rng, (_stretched, _stretched, _tiled))(rng, picture)
     painters = (_wall, _sky) if broad else (_wall, _sky, _fence, _grain, _grass, _grass, _text)
     colour, opacity = pick(rng, painters)(rng, size)
     paint = np.clip(np.broadcast_to(colour * 255, picture.shape), 0, 255).astype(np.uint8)
@@ -86,6 +86,16 @@ def _stretched(rng: Random, picture: Array) -> Array:
     """Drawn out, any texture becomes fibres such as fur, bark or reeds, in natural colours."""
     size = (picture.shape[0], picture.shape[1])
     return slanted(picture, size, rng.normal(0, 0.25), (1, rng.uniform(2, 5)))
+
+
+def _tiled(rng: Random, picture: Array) -> Array:
+    """Shrunk and repeated, a picture becomes a pattern such as a facade, brickwork or cloth."""
+    size = (picture.shape[0], picture.shape[1])
+    cell = cv2.resize(picture, [round(log_uniform(rng, 2, 24)) for _ in size])
+    angle = rng.normal(0, rng.choice((0.05, 0.6)))
+    pattern = slanted(cell, size, angle, (rng.uniform(0.9, 1.5), rng.uniform(0.9, 1.5)))
+    opacity = _panel(rng, size) * np.float32(rng.uniform(0.5, 1))
+    return cv2.blendLinear(pattern, picture, opacity, 1 - opacity)
 
 
 def _paint(rng: Random, low: float = 0.15) -> Array:

@@ -14,17 +14,18 @@ def photograph(rng: Random, views: list[Array]) -> list[Array]:
     """
     height, width = views[0].shape[:2]
     optics = rng.random()
-    if optics < 0.12:  # enlarged from a smaller picture
+    if optics < 0.15:  # enlarged from a smaller picture
         shrink = rng.uniform(0.5, 0.9)
         small = (max(1, round(width * shrink)), max(1, round(height * shrink)))
         views = [
             cv2.resize(cv2.resize(view, small), (width, height), interpolation=cv2.INTER_CUBIC)
             for view in views
         ]
-    elif optics < 0.32:  # sharpened, which gives streaks dark edges
-        amount = rng.uniform(0.3, 1.3)
+    elif optics < 0.4:  # sharpened, which gives streaks dark edges
+        radius = log_uniform(rng, 0.6, 2)
+        amount = rng.uniform(0.3, 1.5) / radius
         views = [
-            cv2.addWeighted(view, 1 + amount, cv2.GaussianBlur(view, (5, 5), 1.1), -amount, 0)
+            cv2.addWeighted(view, 1 + amount, cv2.GaussianBlur(view, (0, 0), radius), -amount, 0)
             for view in views
         ]
     if rng.random() < 0.3:

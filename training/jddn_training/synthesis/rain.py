@@ -11,19 +11,44 @@ from jddn_training.synthesis.chance import Random, Size, log_uniform, pick, smoo
 
 
 def shower(rng: Random, size: Size, layers: Sequence[Array], strength: float) -> Array:
-    """The opacity of one to three layers that fall in about the same direction."""
+    """The opacity of several layers that fall in about the same direction."""
     wind = float(np.clip(rng.normal(0, 0.3), -0.9, 0.9))
     # Most rain is a pixel or two wide; a large photo magnifies all of it.
     scale = log_uniform(rng, 1.5, 5) if rng.random() < 0.15 else 1.0
     total: Array = np.zeros(size, np.float32)
-    for _ in range(rng.choice((1, 2, 3), p=(0.45, 0.4, 0.15))):
-        layer = _layer(rng, size, wind + rng.normal(0, 0.05), scale, layers)
-        if rng.random() < 0.4:  # out of focus
-            layer = cv2.GaussianBlur(layer, (0, 0), log_uniform(rng, 0.4, 1.3) * scale**0.5)
-        total = cv2.scaleAdd(layer, strength * log_uniform(rng, 0.12, 0.8), total)
+    if rng.random() < 0.3:
+        total = strength * _receding(rng, size, wind, scale)
+    else:
+        for _ in range(rng.choice((1, 2, 3), p=(0.45, 0.4, 0.15))):
+            layer = _layer(rng, size, wind + rng.normal(0, 0.05), scale, layers)
+            if rng.random() < 0.4:  # out of focus
+                layer = cv2.GaussianBlur(layer, (0, 0), log_uniform(rng, 0.4, 1.3) * scale**0.5)
+            total = cv2.scaleAdd(layer, strength * log_uniform(rng, 0.12, 0.8), total)
+    if rng.random() < 0.25:
+        width = scale**0.5 * log_uniform(rng, 2.5, 9)
+        length, count = width * log_uniform(rng, 1, 18), round(log_uniform(rng, 1, 8))
+        layer = streaks.near(rng, size, wind, width, length, count)
+        total = cv2.scaleAdd(layer, strength * log_uniform(rng, 0.2, 0.9), total)
     if rng.random() < 0.35:  # gusts, and shelter
         total *= np.maximum(1 + 0.5 * smooth_field(rng, size, 3), 0)
     return np.minimum(total, 1)
+
+
+def _receding(rng: Random, size: Size, angle: float, scale: float) -> Array:
+    """Rain at every distance under one shutter: farther drops are shorter, fainter and denser."""
+    length = scale * log_uniform(rng, 2.5, 30)
+    opacity, cover = log_uniform(rng, 0.08, 0.45), log_uniform(rng, 0.15, 1.5)
+    width = scale * log_uniform(rng, 0.7, 1.3)
+    total: Array = 0.8 * opacity * streaks.curtain(rng, size, angle, width, max(length, 5))
+    for _ in range(rng.integers(2, 5)):
+        layer = streaks.drawn(rng, size, angle + rng.normal(0, 0.03), width, length, cover)
+        if width > 2 and rng.random() < 0.6:
+            layer = cv2.GaussianBlur(layer, (0, 0), width * rng.uniform(0.15, 0.4))
+        total = cv2.scaleAdd(layer, opacity, total)
+        closer = rng.uniform(1.4, 2)
+        width, length, cover = width * closer, length * closer, cover / closer**2
+        opacity *= rng.uniform(0.8, 1.5)
+    return total
 
 
 def _layer(rng: Random, size: Size, angle: float, scale: float, layers: Sequence[Array]) -> Array:
@@ -35,9 +60,9 @@ def _layer(rng: Random, size: Size, angle: float, scale: float, layers: Sequence
         width = scale * log_uniform(rng, 0.8, 2.6)
         return 0.8 * streaks.curtain(rng, size, angle, width, scale * log_uniform(rng, 7, 70))
     if kind < 0.65:  # frozen by a fast shutter
-        width = scale**0.5 * log_uniform(rng, 1.5, 6)
-        length = width * rng.uniform(1.2, 2.2)
-        return 1.4 * streaks.drawn(rng, size, angle, width, length, log_uniform(rng, 0.002, 0.04))
+        width = scale**0.5 * log_uniform(rng, 1.3, 6)
+        length = width * rng.uniform(1.2, 2.5)
+        return 1.4 * streaks.drawn(rng, size, angle, width, length, log_uniform(rng, 0.002, 0.1))
     if kind < 0.87:
         width, length = scale * log_uniform(rng, 1, 3), scale * log_uniform(rng, 5, 100)
         return streaks.drawn(rng, size, angle, width, length, log_uniform(rng, 0.01, 0.3))

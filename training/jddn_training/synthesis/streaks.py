@@ -38,6 +38,23 @@ def drawn(
     return np.maximum(layer[: size[0], : size[1]], 0)
 
 
+def near(rng: Random, size: Size, angle: float, width: float, length: float, count: int) -> Array:
+    """A few drops close to the lens: even bars with blunt ends, each with its own focus."""
+    layer = np.zeros(size, np.float32)
+    for _ in range(count):
+        closeness = log_uniform(rng, 0.5, 1.4)
+        lean = angle + rng.normal(0, 0.04)
+        middle = rng.uniform(-0.1, 1.1, 2) * size[::-1]
+        reach = np.array([math.sin(lean), math.cos(lean)]) * closeness * length / 2
+        ends = np.array([middle - reach, middle + reach]) * 16  # in sixteenths of a pixel
+        bar = np.zeros(size, np.uint8)
+        thickness = max(1, round(closeness * width) - 1)
+        cv2.polylines(bar, [ends.astype(np.int32)], False, (255,), thickness, cv2.LINE_AA, 4)
+        bar_light = cv2.GaussianBlur(bar, (0, 0), log_uniform(rng, 0.4, 0.7 + thickness / 4))
+        layer += bar_light * np.float32(rng.uniform(0.3, 1) / 255)
+    return layer
+
+
 def splat(size: Size, y: Array, x: Array, weight: Array) -> Array:
     """Sum weighted points onto a map, each shared between the two columns beside it."""
     left = np.floor(x)
