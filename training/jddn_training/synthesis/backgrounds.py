@@ -169,8 +169,13 @@ def _grass(rng: Random, size: Size) -> tuple[Array, Array]:
     # Sunlit blades are paler as well as brighter, which is what makes them look like rain.
     shade = rng.uniform((0.02, 0.12, 0), (0.25, 0.35, 0.08))
     sun = np.array([rng.uniform(0.6, 1.1), 1, rng.uniform(0.3, 0.75)]) * rng.uniform(0.6, 0.95)
-    colour = shade + (sun - shade) * (lit / (cover + 1e-3))[..., None]
-    return colour, np.maximum(cover, float(density > 0.8))
+    level = lit / (cover + 1e-3)
+    if is_meadow := density > 0.5:  # more of it shows between the blades, out of focus
+        behind = cv2.GaussianBlur(np.roll(lit, size[1] // 2, 1), (0, 0), rng.uniform(1, 4))
+        level = lit + (1 - cover) * (rng.uniform(0, 0.4) + behind * rng.uniform(0.3, 0.8))
+    gloss = lit**2 * np.clip(smooth_field(rng, size, 12), 0, 1.5) * rng.uniform(0, 0.6)
+    colour = shade + (sun - shade) * level[..., None]
+    return colour + (1 - colour) * gloss[..., None], np.maximum(cover, float(is_meadow))
 
 
 def _text(rng: Random, size: Size) -> tuple[Array, Array]:

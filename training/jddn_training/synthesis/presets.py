@@ -31,6 +31,7 @@ PRESETS = {
     "drizzle": Preset(rain=1, mist=0, strength=0.5),
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
+    "dry": Preset(rain=0, mist=0),
     "smrnet": Preset(rain=1, mist=0, layered=True),
     "smrnet-veil": Preset(rain=1, mist=1, layered=True),
 }
