@@ -91,7 +91,8 @@ def test_avi_keeps_its_frames():
     ],
 )
 def test_rotation_and_colour_are_kept_with_no_visible_loss(exact, rotation, tags):
-    run(write_video("a.mp4", rotation=rotation, **tags), "--precision", "fp32")
+    # On smaller frames x264 varies from run to run, and its noise does not average out.
+    run(write_video("a.mp4", (128, 256), rotation=rotation, **tags), "--precision", "fp32")
     before, after = frames_of("a.mp4")[0], frames_of("derained/a.mp4")[0]
     for tag in ("rotation", "color_range", "colorspace", "color_primaries", "color_trc"):
         assert getattr(after, tag) == getattr(before, tag)
