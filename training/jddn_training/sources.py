@@ -61,8 +61,7 @@ class PhotoSource:
         view = backgrounds.wide_view if wide else backgrounds.close_view
         clean = view(rng, self._cache.read(pick(rng, self.files)), side)
         preset = self._preset
-        furnished_share = 0.32 if preset.rain else 0.8  # plain dry patches teach little
-        if rng.random() < (0.2 if wide else furnished_share):
+        if rng.random() < (0.2 if wide else preset.lookalikes):
             clean = backgrounds.furnish(rng, clean, broad=wide)
             if not wide:  # a lookalike teaches most when there is no rain beside it
                 preset = replace(preset, rain=preset.rain * 0.6)

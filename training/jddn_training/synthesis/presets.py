@@ -21,6 +21,8 @@ class Preset:
     """The share of pictures that get streaks."""
     mist: float
     strength: float = 1
+    lookalikes: float = 0.32
+    """The share of close training views that are furnished with something to be left alone."""
     layered: bool = False
     """SMRNet's model: three added layers, sorted by streak size, and a perfect camera."""
 
@@ -31,7 +33,7 @@ PRESETS = {
     "drizzle": Preset(rain=1, mist=0, strength=0.5),
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
-    "dry": Preset(rain=0, mist=0),
+    "dry": Preset(rain=0, mist=0, lookalikes=0.8),  # plain dry patches teach little
     "smrnet": Preset(rain=1, mist=0, layered=True),
     "smrnet-veil": Preset(rain=1, mist=1, layered=True),
 }

@@ -15,15 +15,10 @@ def shower(rng: Random, size: Size, layers: Sequence[Array], strength: float) ->
     wind = float(np.clip(rng.normal(0, 0.3), -0.9, 0.9))
     # Most rain is a pixel or two wide; a large photo magnifies all of it.
     scale = log_uniform(rng, 1.5, 5) if rng.random() < 0.15 else 1.0
-    total: Array = np.zeros(size, np.float32)
     if rng.random() < 0.3:
-        total = strength * _receding(rng, size, wind, scale)
+        total: Array = strength * _receding(rng, size, wind, scale)
     else:
-        for _ in range(rng.choice((1, 2, 3), p=(0.45, 0.4, 0.15))):
-            layer = _layer(rng, size, wind + rng.normal(0, 0.05), scale, layers)
-            if rng.random() < 0.4:  # out of focus
-                layer = cv2.GaussianBlur(layer, (0, 0), log_uniform(rng, 0.4, 1.3) * scale**0.5)
-            total = cv2.scaleAdd(layer, strength * log_uniform(rng, 0.12, 0.8), total)
+        total = _assorted(rng, size, wind, scale, layers, strength)
     if rng.random() < 0.25:
         width = scale**0.5 * log_uniform(rng, 2.5, 9)
         length, count = width * log_uniform(rng, 1, 18), round(log_uniform(rng, 1, 8))
@@ -48,6 +43,19 @@ def _receding(rng: Random, size: Size, angle: float, scale: float) -> Array:
         closer = rng.uniform(1.4, 2)
         width, length, cover = width * closer, length * closer, cover / closer**2
         opacity *= rng.uniform(0.8, 1.5)
+    return total
+
+
+def _assorted(
+    rng: Random, size: Size, angle: float, scale: float, layers: Sequence[Array], strength: float
+) -> Array:
+    """One to three layers, each of its own kind."""
+    total: Array = np.zeros(size, np.float32)
+    for _ in range(rng.choice((1, 2, 3), p=(0.45, 0.4, 0.15))):
+        layer = _layer(rng, size, angle + rng.normal(0, 0.05), scale, layers)
+        if rng.random() < 0.4:  # out of focus
+            layer = cv2.GaussianBlur(layer, (0, 0), log_uniform(rng, 0.4, 1.3) * scale**0.5)
+        total = cv2.scaleAdd(layer, strength * log_uniform(rng, 0.12, 0.8), total)
     return total
 
 
