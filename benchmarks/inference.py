@@ -13,9 +13,11 @@ from torch import nn
 from benchmarks.measuring import Task, operations, rainy_picture, take_turns
 from benchmarks.prenet import PReNet
 from benchmarks.tables import print_table
-from jddn import Derainer, catalog, providers
+from jddn import Derainer
 from jddn.arrays import Array, to_tensor
-from jddn.contract import IMAGE
+from jddn.inference import providers
+from jddn.models import catalog
+from jddn.models.contract import IMAGE
 from jddn_calibration.convert import to_int8
 from jddn_export.convert import to_onnx
 from jddn_training import checkpoint, networks

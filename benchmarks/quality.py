@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.tables import print_table
 from jddn import Derainer
 from jddn.arrays import Array
-from jddn.pictures import read_rgb
+from jddn.media.pictures import read_rgb
 from jddn_evaluation import metrics
 from jddn_evaluation.pairs import find_pairs
 from jddn_training.sources import split_photos

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from helpers import largest_difference, photo, psnr, rainy_photo, with_mist, with_rain
 from jddn import Derainer, JddnError, derain, model_path
 from jddn.arrays import to_tensor
-from jddn.providers import cpu_session
+from jddn.inference.providers import cpu_session
 
 
 def test_removes_rain():

@@ -18,18 +18,18 @@ def test_version_and_an_example(command):
 @pytest.mark.parametrize(
     ("module", "arguments", "extra"),
     [
-        ("jddn_training", "--data . --out run", "train"),
-        ("jddn_export", "--ckpt default", "train"),
-        ("jddn_calibration", "default --precision int8 --images .", "train"),
-        ("jddn", "a.png --ray auto", "ray"),
-        ("jddn", "a.mp4", "video"),
+        ("jddn_training.cli", "--data . --out run", "train"),
+        ("jddn_export.cli", "--ckpt default", "train"),
+        ("jddn_calibration.cli", "default --precision int8 --images .", "train"),
+        ("jddn.cli.run", "a.png --ray auto", "ray"),
+        ("jddn.cli.run", "a.mp4", "video"),
     ],
 )
 def test_a_missing_extra_is_named(module, arguments, extra):
     save("a.png"), save("a.mp4", format="PNG")
     program = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'onnx', 'av', 'ray']));"
-        f"from {module}.cli import main; main()"
+        f"from {module} import main; main()"
     )
     result = subprocess.run(
         [sys.executable, "-c", program, *arguments.split()], capture_output=True, text=True

@@ -4,8 +4,9 @@ import onnx
 import pytest
 
 from helpers import ROOT, invoke, largest_difference, psnr, rainy_photo, refusal
-from jddn import Derainer, catalog
+from jddn import Derainer
 from jddn.graph import read_info
+from jddn.models import catalog
 from jddn_export import convert, parity
 from jddn_training.checkpoint import load_network
 

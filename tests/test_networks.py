@@ -6,7 +6,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from helpers import invoke, largest_difference, psnr, rainy_photo, with_mist
-from jddn import Derainer, engine
+from jddn import Derainer
+from jddn.inference import engine
 from jddn_export.rewrite import rewritten
 from jddn_training import checkpoint, loader, networks
 from jddn_training.networks.blocks import brightest_pixel

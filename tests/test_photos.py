@@ -10,7 +10,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from helpers import psnr, rainy_photo, run, save, shown
-from jddn import pictures
+from jddn.media import pictures
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 ALPHA = np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8)

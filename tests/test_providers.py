@@ -10,8 +10,11 @@ import onnx
 import pytest
 
 from helpers import photo, psnr, refusal, run, save, with_mist, with_rain
-from jddn import Derainer, JddnError, catalog, engine, installation, providers
-from jddn.providers import CPU, CUDA
+from jddn import Derainer, JddnError
+from jddn.cli import installation
+from jddn.inference import engine, providers
+from jddn.inference.providers import CPU, CUDA
+from jddn.models import catalog
 
 
 @pytest.fixture

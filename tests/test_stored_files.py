@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from jddn import Derainer, contract
+from jddn import Derainer
 from jddn.arrays import to_tensor
+from jddn.models import contract
 from jddn_training import checkpoint
 
 STORED = Path(__file__).parent / "stored"

@@ -4,9 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import photo, psnr, with_mist, with_rain
-from jddn import Derainer, catalog, engine
-from jddn.contract import ModelInfo
-from jddn.tiles import plan_tiles
+from jddn import Derainer
+from jddn.inference import engine
+from jddn.inference.tiles import plan_tiles
+from jddn.models import catalog
+from jddn.models.contract import ModelInfo
 
 
 @settings(max_examples=300)

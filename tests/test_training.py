@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from helpers import invoke, photo, psnr, rainy_photo, refusal, run, save, script, shown, wait_for
 from jddn import JddnError
-from jddn.catalog import find_checkpoint
+from jddn.models.catalog import find_checkpoint
 from jddn_evaluation import metrics
 from jddn_training import checkpoint, loader, losses, recipe
 from jddn_training.sources import TrainingData, rain_between

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from jddn import catalog
-from jddn.commands import FOLDER, command
+from jddn.cli.common import FOLDER, command
+from jddn.models import catalog
 from jddn_calibration.calibrate import calibrate
 from jddn_calibration.gate import DEFAULT_MAX_LOSS
 from jddn_export import cli as export

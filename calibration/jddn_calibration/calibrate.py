@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from jddn import Derainer, JddnError, pictures, tiles
+from jddn import Derainer, JddnError
 from jddn.arrays import Array, to_tensor
 from jddn.atomic import replacing
-from jddn.commands import say
-from jddn.contract import ModelInfo
+from jddn.cli.common import say
 from jddn.graph import read_info
+from jddn.inference import tiles
+from jddn.media import pictures
+from jddn.models.contract import ModelInfo
 from jddn_calibration import convert, gate
 from jddn_evaluation.pairs import find_pairs, has_pairs, list_pictures
 from jddn_evaluation.selection import middle, spread

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from jddn.catalog import find_onnx, is_shipped
-from jddn.commands import FOLDER, OUTPUT_FILE, command, needs_extra
+from jddn.cli.common import FOLDER, OUTPUT_FILE, command, needs_extra
 from jddn.errors import JddnError
+from jddn.models.catalog import find_onnx, is_shipped
 from jddn_calibration.gate import DEFAULT_MAX_LOSS
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import jddn.providers  # noqa: F401  (turns telemetry off before onnxruntime loads)
+import jddn.inference.providers  # noqa: F401  (turns telemetry off before onnxruntime loads)
 
 # isort: split
 import onnx
@@ -16,7 +16,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
 from jddn.arrays import Array
-from jddn.contract import IMAGE, ModelInfo
+from jddn.models.contract import IMAGE, ModelInfo
 from jddn_calibration.layout import anchor_residual_paths
 from jddn_calibration.regions import correction_nodes
 

@@ -9,8 +9,9 @@ from statistics import fmean, median
 
 import numpy as np
 
-from jddn import Derainer, JddnError, pictures
+from jddn import Derainer, JddnError
 from jddn.arrays import Array
+from jddn.media import pictures
 from jddn_evaluation.metrics import luma_psnr
 from jddn_evaluation.selection import middle
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import onnx
 
-from jddn.contract import IMAGE, ModelInfo
 from jddn.graph import nodes_for
+from jddn.models.contract import IMAGE, ModelInfo
 
 Node = onnx.NodeProto
 

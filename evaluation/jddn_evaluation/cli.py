@@ -5,9 +5,12 @@ from pathlib import Path
 import click
 import numpy as np
 
-from jddn import Derainer, JddnError, catalog, pictures, providers
+from jddn import Derainer, JddnError
 from jddn.atomic import write_atomically
-from jddn.commands import FOLDER, OUTPUT_FILE, command, progress_bar
+from jddn.cli.common import FOLDER, OUTPUT_FILE, command, progress_bar
+from jddn.inference import providers
+from jddn.media import pictures
+from jddn.models import catalog
 from jddn_evaluation import reports, scoring
 from jddn_evaluation.pairs import find_pairs
 from jddn_evaluation.selection import spread

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from jddn import pictures
 from jddn.errors import JddnError
+from jddn.media import pictures
 
 _FOLDER_PAIRS = (
     ("rainy", "clean"),

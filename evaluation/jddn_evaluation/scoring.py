@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jddn import Derainer, JddnError, pictures
+from jddn import Derainer, JddnError
 from jddn.arrays import Array
+from jddn.media import pictures
 from jddn_evaluation import fidelity, metrics
 from jddn_evaluation.pairs import Pair, named_pictures
 

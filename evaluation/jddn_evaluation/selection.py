@@ -8,7 +8,7 @@ from jddn.arrays import Array
 T = TypeVar("T")
 
 
-def spread(items: Sequence[T], count: int) -> list[T]:
+def spread[T](items: Sequence[T], count: int) -> list[T]:
     """At most `count` items, from all along the sequence."""
     count = min(count, len(items))
     return [items[n * len(items) // count] for n in range(count)]

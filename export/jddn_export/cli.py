@@ -7,9 +7,9 @@ import click
 
 from jddn.arrays import check_size
 from jddn.atomic import write_atomically
-from jddn.catalog import find_checkpoint, is_shipped
-from jddn.commands import OUTPUT_FILE, command, needs_extra, say
+from jddn.cli.common import OUTPUT_FILE, command, needs_extra, say
 from jddn.errors import JddnError
+from jddn.models.catalog import find_checkpoint, is_shipped
 
 
 @command("jddn-export --ckpt runs/mine/best.pt -o mine.onnx")

@@ -8,7 +8,7 @@ import onnxsim
 import torch
 from torch import Tensor, nn
 
-from jddn.contract import CLEAN, IMAGE, OPSET
+from jddn.models.contract import CLEAN, IMAGE, OPSET
 from jddn.version import __version__
 from jddn_export.rewrite import rewritten
 from jddn_training.networks import Network

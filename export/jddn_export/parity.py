@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from jddn.arrays import Array, to_tensor
-from jddn.contract import CLEAN, IMAGE
-from jddn.providers import cpu_session
+from jddn.inference.providers import cpu_session
+from jddn.models.contract import CLEAN, IMAGE
 from jddn_training.networks import Network
 from jddn_training.synthesis.chance import Random, smooth_field
 from jddn_training.synthesis.presets import PRESETS, render

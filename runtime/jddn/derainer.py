@@ -10,13 +10,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from jddn import catalog, providers
 from jddn.arrays import Array, check_image, from_planes
-from jddn.contract import CLEAN, LIGHT, MIST, RAIN
-from jddn.engine import Engine, Tensors, as_map
 from jddn.errors import JddnError
+from jddn.inference import providers
+from jddn.inference.engine import Engine, Tensors, as_map
+from jddn.inference.steadying import Steadier
 from jddn.layers import Layers
-from jddn.steadying import Steadier
+from jddn.models import catalog
+from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
 
 log = logging.getLogger("jddn")
 

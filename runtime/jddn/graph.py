@@ -9,8 +9,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
-from jddn.contract import ModelInfo
 from jddn.errors import JddnError
+from jddn.models.contract import ModelInfo
 
 _SCHEMA = {
     "Model": [("graph", 7, "Graph"), ("metadata_props", 14, "*Entry")],

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     light: Tensor
     light_known: Tensor
 
-    def on(self, device: torch.device) -> "Batch":
+    def on(self, device: torch.device) -> Batch:
         moved = (field.to(device, non_blocking=True) for field in self)
         return Batch._make(
             field.permute(0, 3, 1, 2) / 255 if field.dtype == torch.uint8 else field

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from jddn.commands import FOLDER, OUTPUT_FOLDER, command, needs_extra
+from jddn.cli.common import FOLDER, OUTPUT_FOLDER, command, needs_extra
 from jddn.errors import JddnError
 
 _POSITIVE = click.FloatRange(min=0, min_open=True)

@@ -11,7 +11,6 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from jddn.arrays import Array
-from jddn.cores import usable_cores
 from jddn_training.batch import OVERVIEW_SIZE, Batch
 from jddn_training.networks import Network
 from jddn_training.recipe import Phase
@@ -90,7 +89,7 @@ def batches(
 ) -> Iterator[Batch]:
     # On a CPU the network needs every core; a GPU needs them all to feed it.
     on_gpu = device.type == "cuda"
-    cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    cores = (os.process_cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     loader = DataLoader(
         _Batches(data, phase, network, seed),
         batch_size=None,

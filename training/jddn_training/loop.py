@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
-from jddn.commands import progress_bar, say
+from jddn.cli.common import progress_bar, say
 from jddn.errors import JddnError
 from jddn_training import checkpoint, loader
 from jddn_training.batch import Batch

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from jddn.catalog import find_checkpoint
-from jddn.commands import say
+from jddn.cli.common import say
 from jddn.errors import JddnError
+from jddn.models.catalog import find_checkpoint
 from jddn_training import checkpoint, networks
 from jddn_training.loop import Trainer
 from jddn_training.recipe import Recipe, load_recipe

@@ -15,7 +15,7 @@ class Settings(pydantic.BaseModel, extra="forbid"):
 S = TypeVar("S", bound=Settings)
 
 
-def parse(kind: type[S], values: Mapping[str, Any], source: str) -> S:
+def parse[S: Settings](kind: type[S], values: Mapping[str, Any], source: str) -> S:
     try:
         return kind.model_validate(values)
     except pydantic.ValidationError as error:

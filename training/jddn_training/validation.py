@@ -7,7 +7,7 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from jddn.arrays import from_planes, to_tensor
-from jddn.contract import CLEAN
+from jddn.models.contract import CLEAN
 from jddn_evaluation.metrics import luma_psnr
 from jddn_training.networks import Network
 from jddn_training.synthesis.scene import Scene

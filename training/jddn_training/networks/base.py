@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from jddn.contract import ModelInfo
+from jddn.models.contract import ModelInfo
 from jddn_training.batch import OVERVIEW_SIZE, Batch
 from jddn_training.recipe import Part
 from jddn_training.settings import Settings

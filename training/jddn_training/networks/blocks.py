@@ -16,7 +16,7 @@ def conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
 
 
-def zeroed(layer: Layer) -> Layer:
+def zeroed[Layer: nn.Conv2d](layer: Layer) -> Layer:
     """An output layer that starts at "change nothing"."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

@@ -7,7 +7,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from jddn.contract import CLEAN, LIGHT, MIST, RAIN
+from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
 from jddn_training import losses
 from jddn_training.batch import OVERVIEW_SIZE, Batch
 from jddn_training.networks import blocks
@@ -43,7 +43,9 @@ class RainPart(nn.Module):
         widths, narrow = settings.widths, settings.memory_width
         self.colour_cues = settings.colour_cues
         self.stem = nn.Conv2d(9 if self.colour_cues else 3, widths[0], 4, stride=2, padding=1)
-        self.encode = nn.ModuleList(map(blocks.res_blocks, widths, settings.blocks_down))
+        self.encode = nn.ModuleList(
+            map(blocks.res_blocks, widths, settings.blocks_down, strict=False)
+        )
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.memory = blocks.FeatureMemory(widths[2], narrow)
         self.multi_scale = nn.Sequential(
@@ -51,7 +53,9 @@ class RainPart(nn.Module):
             blocks.MultiScaleBlock(narrow, narrow),
             conv(narrow, widths[2], 1),
         )
-        self.decode = nn.ModuleList(map(blocks.res_blocks, widths, settings.blocks_up))
+        self.decode = nn.ModuleList(
+            map(blocks.res_blocks, widths, settings.blocks_up, strict=False)
+        )
         self.up = nn.ModuleList(conv(b, a, 1) for a, b in pairwise(widths))
         self.head = blocks.zeroed(conv(widths[0], 16))
 

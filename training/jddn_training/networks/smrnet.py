@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from jddn.contract import CLEAN, LIGHT, MIST, RAIN
+from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
 from jddn_training import losses
 from jddn_training.batch import Batch
 from jddn_training.networks import blocks

@@ -15,7 +15,7 @@ Size = tuple[int, int]
 """Height and width."""
 
 
-def pick(rng: Random, items: Sequence[T]) -> T:
+def pick[T](rng: Random, items: Sequence[T]) -> T:
     return items[int(rng.integers(len(items)))]
 
 

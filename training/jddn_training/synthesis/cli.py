@@ -1,13 +1,13 @@
 """`jddn-synth`."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
 import click
 
-from jddn.commands import FOLDER, OUTPUT_FOLDER, command, progress_bar, say
-from jddn.cores import usable_cores
+from jddn.cli.common import FOLDER, OUTPUT_FOLDER, command, progress_bar, say
 from jddn.errors import JddnError
 from jddn_training.synthesis.dataset import backgrounds_in, write_pair
 from jddn_training.synthesis.library import read_streak_layers
@@ -40,7 +40,7 @@ def main(
         raise JddnError(f"{output} is not empty: choose a new folder")
     layers = read_streak_layers(streaks)
     numbered = enumerate(backgrounds_in(source, depth or disparity, bool(disparity), count), 1)
-    workers = min(usable_cores(), 8)
+    workers = min((os.process_cpu_count() or 1), 8)
     with ThreadPoolExecutor(workers) as pool, progress_bar(count, "pair") as bar:
         # A few at a time, so that a video's frames do not pile up.
         while some := list(islice(numbered, 8 * workers)):

@@ -10,12 +10,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from jddn import pictures
 from jddn.arrays import Array, to_eight_bits
 from jddn.atomic import write_atomically
-from jddn.commands import needs_extra
+from jddn.cli.common import needs_extra
 from jddn.errors import JddnError, naming
-from jddn.files.jobs import is_video
+from jddn.jobs.plan import is_video
+from jddn.media import pictures
 from jddn_evaluation.pairs import list_pictures, named_pictures
 from jddn_evaluation.selection import spread
 from jddn_training.synthesis import library
@@ -54,7 +54,7 @@ def backgrounds_in(
 
 def _spread_frames(video: Path, count: int) -> Iterator[Array]:
     with needs_extra("video"):
-        from jddn.files.video import read_frames
+        from jddn.jobs.video import read_frames
     with naming(video):
         total = sum(1 for _ in read_frames(video))
         wanted = np.bincount(np.arange(count) * total // count, minlength=total)

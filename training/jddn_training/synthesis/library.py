@@ -5,9 +5,9 @@ from pathlib import Path
 
 import cv2
 
-from jddn import pictures
 from jddn.arrays import Array, to_eight_bits
 from jddn.errors import JddnError
+from jddn.media import pictures
 from jddn_evaluation.pairs import list_pictures
 
 

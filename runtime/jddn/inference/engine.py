@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jddn import graph, providers, tiles
+from jddn import graph
 from jddn.arrays import Array, from_planes
-from jddn.contract import CLEAN, IMAGE, MIST
 from jddn.errors import JddnError, first_line, naming
+from jddn.inference import providers, tiles
+from jddn.models.contract import CLEAN, IMAGE, MIST
 
 Tensors = dict[str, Array]
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from importlib import metadata
 
-from jddn import catalog, providers
+from jddn.inference import providers
+from jddn.models import catalog
 from jddn.version import __version__
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from jddn import pictures
 from jddn.arrays import Array
-from jddn.contract import CLEAN
 from jddn.derainer import Derainer
-from jddn.files.options import Options
-from jddn.files.views import COMPARE, view_names, views_of
+from jddn.jobs.options import Options
+from jddn.jobs.views import COMPARE, view_names, views_of
+from jddn.media import pictures
+from jddn.models.contract import CLEAN
 
 
 def clean_photo(

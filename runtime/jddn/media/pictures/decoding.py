@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImag
 
 from jddn.arrays import Array, check_size, to_depth
 from jddn.errors import JddnError, first_line, naming
-from jddn.pictures.picture import FORMATS, Picture, swap_red_and_blue
+from jddn.media.pictures.picture import FORMATS, Picture, swap_red_and_blue
 
 Tag = ExifTags.Base
 _ORIENTATIONS = {  # transpose, then the steps through rows and columns
@@ -80,7 +80,7 @@ def measure(path: Path) -> tuple[int, int]:
 def looks_like_picture(path: Path) -> bool:
     try:
         measure(path)
-    except (JddnError, OSError):
+    except JddnError, OSError:
         return False
     return True
 

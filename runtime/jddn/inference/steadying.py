@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from jddn.arrays import Array
-from jddn.engine import Tensors
-from jddn.tiles import sample_overview
+from jddn.inference.engine import Tensors
+from jddn.inference.tiles import sample_overview
 
 _FRAMES_REMEMBERED = 20
 _CUT_CHANGE = 0.08

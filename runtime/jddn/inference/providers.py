@@ -5,18 +5,18 @@ import functools
 import io
 import logging
 import os
-from typing import Any, TypeAlias
+from typing import Any
 
-from jddn import catalog, graph
-from jddn.contract import IMAGE
-from jddn.cores import usable_cores
+from jddn import graph
 from jddn.errors import JddnError, first_line
+from jddn.models import catalog
+from jddn.models.contract import IMAGE
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 
 import onnxruntime as ort
 
-Session: TypeAlias = ort.InferenceSession
+type Session = ort.InferenceSession
 PROVIDERS = ("auto", "cuda", "cpu")
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -54,8 +54,10 @@ def why_no_cuda(device: int) -> str | None:
 def _options(threads: int) -> Any:
     options = ort.SessionOptions()
     options.log_severity_level = 4
-    if not threads and usable_cores() != os.cpu_count():
-        threads = usable_cores()  # given 0, ONNX Runtime pins threads to cores that are not ours
+    if not threads and (os.process_cpu_count() or 1) != os.cpu_count():
+        threads = (
+            os.process_cpu_count() or 1
+        )  # given 0, ONNX Runtime pins threads to cores that are not ours
     options.intra_op_num_threads = threads
     options.enable_mem_pattern = False  # it takes a second block of memory for each new shape
     # Idle threads would otherwise spin on cores that decoding and encoding need.

@@ -61,5 +61,5 @@ def say(message: str) -> None:
     tqdm.write(printable, file=sys.stderr)
 
 
-def progress_bar(total: int | None, unit: str) -> "tqdm[Any]":
+def progress_bar(total: int | None, unit: str) -> tqdm[Any]:
     return tqdm(total=total, unit=unit, disable=None, leave=False, dynamic_ncols=True)

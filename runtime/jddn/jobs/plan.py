@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jddn import pictures
-from jddn.commands import describe
-from jddn.contract import CLEAN
+from jddn.cli.common import describe
 from jddn.errors import JddnError
-from jddn.files import records
-from jddn.files.options import Options
-from jddn.files.views import view_names
+from jddn.jobs import records
+from jddn.jobs.options import Options
+from jddn.jobs.views import view_names
+from jddn.media import pictures
+from jddn.models.contract import CLEAN
 
 VIDEO_CONTAINERS = {
     ".mp4": "mp4",

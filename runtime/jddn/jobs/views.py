@@ -7,16 +7,16 @@ from typing import TypeVar
 import numpy as np
 
 from jddn.arrays import Array
-from jddn.contract import CLEAN, LIGHT, MIST, RAIN
 from jddn.derainer import Derainer
-from jddn.files.options import Options
+from jddn.jobs.options import Options
+from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
 
 COMPARE = "compare"
 _SWATCH = (64, 64, 1)
 T = TypeVar("T")
 
 
-def remembering(items: Iterable[T], memory: deque[T]) -> Iterator[T]:
+def remembering[T](items: Iterable[T], memory: deque[T]) -> Iterator[T]:
     """In place of `itertools.tee`, which would hold dozens of frames."""
     for item in items:
         memory.append(item)

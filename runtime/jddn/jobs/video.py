@@ -1,7 +1,5 @@
 """Cleaning one video file, a frame at a time, while its other streams are copied."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,12 +12,12 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition
 
 from jddn.arrays import Array, check_size
-from jddn.contract import CLEAN
 from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
-from jddn.files.frames import FrameFormat
-from jddn.files.options import Options
-from jddn.files.views import remembering, views_of
+from jddn.jobs.options import Options
+from jddn.jobs.views import remembering, views_of
+from jddn.media.video.frames import FrameFormat
+from jddn.models.contract import CLEAN
 
 # A playlist under a video's name would make FFmpeg open other files and URLs.
 _DEMUXERS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,asf,h264,hevc"}

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from jddn.arrays import Array, to_depth, to_eight_bits
 from jddn.errors import JddnError, first_line
-from jddn.pictures.picture import Picture, swap_red_and_blue
+from jddn.media.pictures.picture import Picture, swap_red_and_blue
 
 Tag = ExifTags.Base
 QUALITY = 95

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from jddn.arrays import Array, to_tensor
-from jddn.contract import ModelInfo
+from jddn.models.contract import ModelInfo
 
 
 @dataclass(frozen=True)

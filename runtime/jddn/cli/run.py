@@ -10,15 +10,17 @@ from typing import Any
 
 import click
 
-from jddn import catalog, pictures, providers
 from jddn.atomic import remove_leftovers
-from jddn.commands import command, needs_extra, progress_bar, say
+from jddn.cli.common import command, needs_extra, progress_bar, say
 from jddn.errors import JddnError
-from jddn.files.jobs import Plan, make_plan
-from jddn.files.local import run_locally
-from jddn.files.options import Options
-from jddn.files.streams import STANDARD, run_on_stream
-from jddn.files.worker import Outcome
+from jddn.inference import providers
+from jddn.jobs.local import run_locally
+from jddn.jobs.options import Options
+from jddn.jobs.plan import Plan, make_plan
+from jddn.jobs.streams import STANDARD, run_on_stream
+from jddn.jobs.worker import Outcome
+from jddn.media import pictures
+from jddn.models import catalog
 
 _FORMATS = click.Choice([suffix[1:] for suffix in pictures.FORMATS], case_sensitive=False)
 
@@ -51,7 +53,7 @@ def main(
     logging.basicConfig(format="%(message)s")
     options = Options(**chosen)
     if info:
-        from jddn.installation import describe_installation
+        from jddn.cli.installation import describe_installation
 
         click.echo("\n".join(describe_installation(options.device)))
         return
@@ -77,11 +79,11 @@ def main(
             remove_leftovers(written)
 
 
-def _run(plan: Plan, options: Options, ray: str | None) -> Generator[Outcome, None, None]:
+def _run(plan: Plan, options: Options, ray: str | None) -> Generator[Outcome]:
     yield from (Outcome("failed", message) for message in plan.unreadable)
     if ray:
         with needs_extra("ray"):
-            from jddn.files.cluster import run_on_cluster
+            from jddn.jobs.cluster import run_on_cluster
         yield from run_on_cluster(plan.jobs, options, ray)
     else:
         yield from run_locally(plan.jobs, options)

@@ -4,14 +4,14 @@ import hashlib
 import sys
 from pathlib import Path
 
-from jddn import pictures
-from jddn.contract import CLEAN
 from jddn.errors import JddnError, naming
-from jddn.files import records
-from jddn.files.jobs import is_video, names_a_file, picture_format
-from jddn.files.options import Options
-from jddn.files.photo import clean_photo
-from jddn.files.worker import Outcome, check_outputs, left_out_message, origin
+from jddn.jobs import records
+from jddn.jobs.options import Options
+from jddn.jobs.photo import clean_photo
+from jddn.jobs.plan import is_video, names_a_file, picture_format
+from jddn.jobs.worker import Outcome, check_outputs, left_out_message, origin
+from jddn.media import pictures
+from jddn.models.contract import CLEAN
 
 STANDARD = Path("-")
 

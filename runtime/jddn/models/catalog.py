@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jddn.errors import JddnError
 
-FOLDER = Path(__file__).parent / "models"
+FOLDER = Path(__file__).parent
 PRECISIONS = ("fp32", "fp16", "int8")
 
 ModelSpec = str | os.PathLike[str]

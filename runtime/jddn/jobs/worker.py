@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from jddn import pictures
-from jddn.commands import describe, needs_extra
-from jddn.contract import CLEAN
+from jddn.cli.common import describe, needs_extra
 from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
-from jddn.files import records
-from jddn.files.jobs import VIDEO_CONTAINERS, Job
-from jddn.files.options import Options
-from jddn.files.photo import clean_photo
+from jddn.jobs import records
+from jddn.jobs.options import Options
+from jddn.jobs.photo import clean_photo
+from jddn.jobs.plan import VIDEO_CONTAINERS, Job
+from jddn.media import pictures
+from jddn.models.contract import CLEAN
 from jddn.version import __version__
 
 
@@ -82,7 +82,7 @@ def _write(
 
         if job.is_video:
             with needs_extra("video"):
-                from jddn.files.video import clean_video
+                from jddn.jobs.video import clean_video
             container = VIDEO_CONTAINERS[job.outputs[CLEAN].suffix.lower()]
             return clean_video(job.source, scratch_files(), container, derainer, options, on_frame)
         picture = pictures.decode(job.source.read_bytes())

@@ -12,12 +12,12 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 import ray
 
-from jddn import catalog
 from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
-from jddn.files.jobs import Job
-from jddn.files.options import Options
-from jddn.files.worker import Outcome, work_on
+from jddn.jobs.options import Options
+from jddn.jobs.plan import Job
+from jddn.jobs.worker import Outcome, work_on
+from jddn.models import catalog
 
 _RETRIES = 3
 

@@ -1,16 +1,16 @@
 """Running jobs on this machine."""
 
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from jddn import pictures
-from jddn.commands import progress_bar
-from jddn.cores import usable_cores
+from jddn.cli.common import progress_bar
 from jddn.derainer import Derainer
 from jddn.errors import JddnError
-from jddn.files.jobs import Job
-from jddn.files.options import Options
-from jddn.files.worker import Outcome, work_on
+from jddn.jobs.options import Options
+from jddn.jobs.plan import Job
+from jddn.jobs.worker import Outcome, work_on
+from jddn.media import pictures
 
 _MEMORY_IN_FLIGHT = 1_500_000_000
 """In bytes, however many cores there are."""
@@ -20,7 +20,7 @@ def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:
     """Several pictures are in flight at once, so decoding and encoding overlap with inference."""
     photos = [job for job in jobs if not job.is_video]
     videos = [job for job in jobs if job.is_video]
-    cores = usable_cores()
+    cores = os.process_cpu_count() or 1
     largest = max((_pixels(job) for job in photos), default=1)
     memory_each = 20 * largest + 150 * min(largest, 4_000_000)  # the picture's copies, and tiles
     # One more than the cores, as one is often waiting for the disk.
@@ -42,7 +42,7 @@ def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:
 def _pixels(job: Job) -> int:
     try:
         height, width = pictures.measure(job.source)
-    except (JddnError, OSError):
+    except JddnError, OSError:
         return 1  # its worker will name the cause
     return max(1, height * width)
 

@@ -1,0 +1,1 @@
+"""The commands of the base install, and what all commands share."""

@@ -1,0 +1,1 @@
+"""Pictures and video, as users store and send them."""

@@ -1,0 +1,1 @@
+"""The model file: its contract, and the ones that ship."""
