@@ -21,7 +21,7 @@ from jddn.models import catalog
 def gpu(monkeypatch):
     state = SimpleNamespace(works=True, room=10**9, settings=None, shapes=[])
 
-    class Session(providers.Session):
+    class Session(providers.ort.InferenceSession):
         def __init__(self, model, options, providers, **rest):
             self.on_cuda = providers[0] != CPU and state.works
             if providers[0] != CPU:
@@ -40,7 +40,7 @@ def gpu(monkeypatch):
             state.shapes.append(feeds["image"].shape)
         return real_run(self, feeds, outputs)
 
-    monkeypatch.setattr(providers, "Session", Session)
+    monkeypatch.setattr(providers.ort, "InferenceSession", Session)
     monkeypatch.setattr(providers.ort, "get_available_providers", lambda: [CUDA, CPU])
     monkeypatch.setattr(providers, "_preload_libraries", lambda: None)
     monkeypatch.setattr(engine.Engine, "_run", run_within_memory)

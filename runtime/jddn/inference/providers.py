@@ -68,7 +68,9 @@ def _options(threads: int) -> Any:
 def cpu_session(model: bytes, threads: int = 0) -> Session:
     """With `threads` 0, all cores."""
     try:
-        return Session(model, _options(threads), providers=[CPU], enable_fallback=False)
+        return ort.InferenceSession(
+            model, _options(threads), providers=[CPU], enable_fallback=False
+        )
     except Exception as error:  # ONNX Runtime's errors share no base class
         raise JddnError(f"ONNX Runtime cannot load the model: {first_line(error)}") from error
 
@@ -83,7 +85,7 @@ def cuda_session(model: bytes, device: int) -> Session:
         "use_tf32": 0,  # so that fp32 gives the CPU's picture
     }
     try:
-        session = Session(
+        session = ort.InferenceSession(
             model, _options(0), providers=[(CUDA, settings), CPU], enable_fallback=False
         )
     except Exception as error:
