@@ -6,9 +6,10 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image, ImageOps
 
 from helpers import largest_difference, photo, psnr, rainy_photo, with_mist, with_rain
-from jddn import Derainer, JddnError, derain, model_path
+from jddn import Amounts, Derainer, JddnError, derain, model_path
 from jddn.arrays import to_tensor
 from jddn.inference.providers import cpu_session
 
@@ -68,7 +69,7 @@ def test_a_users_own_file_runs_as_it_is(caplog):
 @pytest.mark.parametrize(
     ("image", "expected"),
     [
-        (np.zeros((8, 8), np.uint8), "H×W×3"),
+        (np.zeros(8, np.uint8), "H×W×3"),
         (np.zeros((3, 8, 8), np.float32), "H×W×3"),
         (np.zeros((0, 8, 3), np.uint8), "H×W×3"),
         (np.zeros((8, 8, 3), np.int64), "uint8, uint16 or float"),
@@ -116,6 +117,63 @@ def test_layers_show_what_was_removed(exact):
     assert np.corrcoef(layers.rain.ravel(), added.ravel())[0, 1] > 0.9
     assert layers.mist.mean() / 255 == pytest.approx(0.45, abs=0.12)
     assert layers.light.tolist() == pytest.approx([220] * 3, abs=30)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_grey_and_alpha_come_back_as_they_went_in(exact, dtype):
+    white = np.iinfo(dtype).max if np.issubdtype(dtype, np.integer) else 1
+    rgb, alpha = ((picture / 255 * white).astype(dtype) for picture in (rainy_photo(), photo()))
+    grey, alpha = rgb[..., 1], alpha[..., 0]
+    assert np.array_equal(exact(np.dstack([rgb, alpha])), np.dstack([exact(rgb), alpha]))
+    expected = exact(np.dstack([grey] * 3)) @ [0.299, 0.587, 0.114]
+    assert exact(grey).dtype == dtype
+    assert largest_difference(exact(grey), expected) < 0.51 * white / 255
+    assert np.array_equal(exact(grey[..., None]), exact(grey)[..., None])
+    assert np.array_equal(exact(np.dstack([grey, alpha])), np.dstack([exact(grey), alpha]))
+
+
+@pytest.mark.parametrize(
+    ("mode", "result_mode"),
+    [(m, m) for m in ("RGB", "RGBA", "L", "LA")] + [("P", "RGB"), ("CMYK", "RGB"), ("1", "L")],
+)
+def test_a_pillow_image_gives_a_pillow_image(derainer, mode, result_mode):
+    image = Image.fromarray(rainy_photo()).convert(mode)
+    image.info["dpi"] = (300, 300)
+    result = derainer(image)
+    assert (result.mode, result.info["dpi"]) == (result_mode, (300, 300))
+    assert np.array_equal(result, derainer(np.asarray(image.convert(result_mode))))
+    assert derainer.layers(image).rain.size == image.size
+    assert derainer.compare(image).size == (128, 48)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_turned_pillow_image_is_cleaned_upright_and_stays_as_stored(derainer, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(rainy_photo()).save("a.png", exif=exif)
+    with Image.open("a.png") as image:
+        result, upright = derainer(image), np.asarray(ImageOps.exif_transpose(image))
+        assert np.array_equal(derainer.compare(image), derainer.compare(upright))
+    assert result.size == image.size
+    assert np.array_equal(ImageOps.exif_transpose(result), derainer(upright))
+
+
+def test_strength_blends_from_the_input_to_the_result(derainer):
+    image = rainy_photo()
+    assert np.array_equal(derain(image, strength=0), image)
+    expected = 0.75 * image + 0.25 * derainer(image)
+    assert largest_difference(derainer(image, strength=0.25), expected) <= 0.5
+    for strength in (-0.1, 1.1, float("nan")):
+        with pytest.raises(JddnError, match="from 0 to 1"):
+            derainer.frames([], strength=strength)
+
+
+@pytest.mark.parametrize("keep_mist", [False, True])
+def test_amounts_agree_with_the_layers(exact, keep_mist):
+    amounts, image = Amounts(), with_rain(with_mist(photo(300, 400)))
+    layers = exact.layers(image, keep_mist=keep_mist, strength=0.5, amounts=amounts)
+    assert amounts.rain == pytest.approx(layers.rain.mean() / 255, rel=0.2)
+    assert amounts.mist == pytest.approx(layers.mist.mean() / 255, abs=0.01)
 
 
 def test_compare_puts_before_beside_after(derainer):

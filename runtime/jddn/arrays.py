@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from jddn.errors import JddnError
 
 Array = NDArray[Any]
+Tensors = dict[str, Array]
 MAX_PIXELS = 200_000_000
 _DEPTHS = {np.dtype(np.uint8): cv2.CV_8U, np.dtype(np.uint16): cv2.CV_16U}
 
@@ -18,11 +19,11 @@ def check_size(height: int, width: int) -> None:
         raise JddnError(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def check_image(image: object) -> None:
-    if not isinstance(image, np.ndarray):
-        raise JddnError(f"expected an H×W×3 RGB numpy array, got {type(image).__name__}")
-    if image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise JddnError(f"expected an H×W×3 RGB array, got shape {image.shape}")
+def check_image(image: Array) -> None:
+    if image.ndim < 2 or image.shape[2:] not in ((), (1,), (2,), (3,), (4,)) or not image.size:
+        raise JddnError(
+            f"expected an H×W×3 RGB, H×W×4 RGBA or H×W grey array, got shape {image.shape}"
+        )
     check_size(*image.shape[:2])
     if image.dtype.kind == "f":
         low, high = image.min(), image.max()
@@ -54,9 +55,34 @@ def from_planes(planes: Array, dtype: np.dtype[Any]) -> Array:
     """C×H×W floats in [0, 1] to H×W×C of `dtype`, rounded."""
     if dtype.kind == "f":
         return planes.transpose(1, 2, 0).astype(dtype, order="C")
-    scale, depth = white_of(dtype), _DEPTHS[dtype]
-    channels = [cv2.addWeighted(plane, scale, plane, 0, 0, dtype=depth) for plane in planes]
-    return np.atleast_3d(cv2.merge(channels))
+    return np.atleast_3d(cv2.merge([_rounded(plane, dtype) for plane in planes]))
+
+
+def as_map(planes: Array, dtype: np.dtype[Any]) -> Array:
+    """A C×H×W layer as an H×W grey picture."""
+    return from_planes(planes.mean(0, keepdims=True).clip(0, 1), dtype)[..., 0]
+
+
+def to_bytes(floats: Array) -> Array:
+    """A picture of floats in [0, 1] as uint8, rounded and saturated."""
+    return _rounded(floats, np.dtype(np.uint8))
+
+
+def _rounded(floats: Array, dtype: np.dtype[Any]) -> Array:
+    return cv2.addWeighted(floats, white_of(dtype), floats, 0, 0, dtype=_DEPTHS[dtype])
+
+
+def blend(before: Array, after: Array, share: float) -> Array:
+    """`share` of the way from one picture to another."""
+    if share == 1:
+        return after
+    if before.dtype.kind == "f":
+        return np.asarray(before + (after - before) * share, before.dtype)
+    return cv2.addWeighted(before, 1 - share, after, share, 0)
+
+
+def side_by_side(before: Array, after: Array) -> Array:
+    return np.hstack([before, after])
 
 
 def to_depth(pixels: Array, bits: int, new_bits: int) -> Array:

@@ -9,12 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from jddn import graph
-from jddn.arrays import Array, from_planes
+from jddn.arrays import Array, Tensors, as_map, from_planes
 from jddn.errors import JddnError, first_line, naming
 from jddn.inference import providers, tiles
 from jddn.models.contract import CLEAN, IMAGE, MIST
-
-Tensors = dict[str, Array]
 
 _CPU_TILE_SIDE = 1024
 _INT8_ROOM = 1.44
@@ -62,7 +60,7 @@ class Engine:
                 return self._restore_by_tiles(image, survey, maps)
             except Exception as error:
                 if not providers.is_out_of_memory(error):
-                    raise
+                    raise JddnError(f"inference failed: {first_line(error)}") from error
                 if self.batch > 1:
                     self.batch //= 2
                 elif self.tile_side > _SMALLEST_TILE_SIDE:
@@ -118,8 +116,3 @@ class Engine:
 
 def _joined(tensors: list[Array]) -> Array:
     return tensors[0] if len(tensors) == 1 else np.concatenate(tensors)
-
-
-def as_map(planes: Array, dtype: np.dtype[np.generic]) -> Array:
-    """A C×H×W layer as an H×W grey picture."""
-    return from_planes(planes.mean(0, keepdims=True).clip(0, 1), dtype)[..., 0]

@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from jddn.arrays import Array
-from jddn.inference.engine import Tensors
+from jddn.arrays import Array, Tensors
 from jddn.inference.tiles import sample_overview
 
 _FRAMES_REMEMBERED = 20
