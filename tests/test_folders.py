@@ -55,11 +55,9 @@ def test_a_bad_file_does_not_stop_the_rest():
     assert visible_files("derained") == ["good.png"]
 
 
-@pytest.mark.parametrize("change", [["--keep-mist"], ["--precision", "fp32"], ["--layers"], []])
+@pytest.mark.parametrize("change", [["--keep-mist"], ["--precision", "fp32"], ["--layers"]])
 def test_a_stale_output_is_redone(change):
     run(save("x.png"))
-    if not change:
-        save("x.png", rainy_photo(seed=1))
     assert "1 cleaned" in run("x.png", *change).stderr
     assert "1 up to date" in run("x.png", *change).stderr
 

@@ -1,5 +1,7 @@
 """What all the commands share: `--version`, one-line errors, messages and progress."""
 
+import math
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +17,30 @@ from jddn.version import __version__
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+_CREDENTIALS = re.compile(r"(?<=[a-z]:/)(/?)[^\s/@]*(?::\S*)?@", re.IGNORECASE)
+_SECRET_PARAMETER = re.compile(
+    r"([a-z]:/\S*?(?:pass\w*|pwd|pas|token|key|secret|auth)=)[^\s'\"]*", re.IGNORECASE
+)
+
+
+class Number(click.FloatRange):
+    """Unlike its base, it refuses NaN and infinity."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is no number", param, ctx)
+
+
+class Seconds(Number):
+    """Also as MM:SS or HH:MM:SS."""
+
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if clock := re.fullmatch(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)", str(value)):
+            hours, minutes, seconds = map(float, clock.groups("0"))
+            value = 3600 * hours + 60 * minutes + seconds
+        return super().convert(value, param, ctx)
 
 
 class _Command(click.Command):
@@ -22,7 +48,8 @@ class _Command(click.Command):
         try:
             return super().invoke(ctx)
         except (JddnError, OSError) as error:
-            raise click.ClickException(describe(error)) from error
+            lines = (str(error) if isinstance(error, JddnError) else describe(error)).split("\n")
+            raise click.ClickException("\n".join(map(_fit_to_show, lines))) from error
 
 
 def command(example: str) -> Callable[[Callable[..., None]], click.Command]:
@@ -56,9 +83,17 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 def say(message: str) -> None:
     """Write a line to standard error, above any progress bar."""
+    tqdm.write(_fit_to_show(message), file=sys.stderr)
+
+
+def hide_passwords(text: str) -> str:
+    """The text without the user, password or key of any URL in it."""
+    return _SECRET_PARAMETER.sub(r"\1...", _CREDENTIALS.sub(r"\1", text))
+
+
+def _fit_to_show(message: str) -> str:
     # File names can hold control characters, which a terminal would obey.
-    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
-    tqdm.write(printable, file=sys.stderr)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in hide_passwords(message))
 
 
 def progress_bar(total: int | None, unit: str) -> tqdm[Any]:

@@ -1,32 +1,33 @@
 """`jddn-run`."""
 
 import logging
-import time
 from collections import Counter
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from jddn.atomic import remove_leftovers
-from jddn.cli.common import command, needs_extra, progress_bar, say
+from jddn.cli.common import Number, Seconds, command, needs_extra, progress_bar, say
+from jddn.cli.report import Report
 from jddn.errors import JddnError
 from jddn.inference import providers
 from jddn.jobs.local import run_locally
 from jddn.jobs.options import Options
+from jddn.jobs.outcome import Outcome
+from jddn.jobs.outputs import remove_leftovers
 from jddn.jobs.plan import Plan, make_plan
-from jddn.jobs.streams import STANDARD, run_on_stream
-from jddn.jobs.worker import Outcome
+from jddn.jobs.streams import is_stream, run_on_stream
 from jddn.media import pictures
+from jddn.media.video.containers import CODECS
 from jddn.models import catalog
 
 _FORMATS = click.Choice([suffix[1:] for suffix in pictures.FORMATS], case_sensitive=False)
 
 
 @command("jddn-run photos/ clip.mp4 -o derained")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("inputs", metavar="INPUT...", nargs=-1, type=click.Path(readable=False))
 @click.option(
     "-o",
     "--output",
@@ -40,16 +41,26 @@ _FORMATS = click.Choice([suffix[1:] for suffix in pictures.FORMATS], case_sensit
 @click.option("--precision", type=click.Choice(("auto", *catalog.PRECISIONS)), default="auto")
 @click.option("--format", type=_FORMATS, help="Of output pictures. By default, each input's own.")
 @click.option("--keep-mist", is_flag=True, help="Remove the streaks only.")
+@click.option("--strength", type=Number(0, 1), default=1.0, help="Blend from input to result.")
+@click.option("--start", type=Seconds(min=0), help="Where in a video to begin.")
+@click.option("--duration", type=Seconds(min=0, min_open=True), help="How much video to clean.")
+@click.option("--codec", type=click.Choice(CODECS), help="Of output video.")
+@click.option("--crf", type=click.IntRange(0, 63), help="Of output video. Lower is better.")
 @click.option("--compare", is_flag=True, help="Also write before and after side by side.")
 @click.option("--layers", is_flag=True, help="Also write the rain map, mist map and light.")
-@click.option("--overwrite", is_flag=True, help="Replace files that jddn-run did not write.")
+@click.option("--overwrite", is_flag=True, help="Replace files not made from the same source.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
 @click.option("--ray", metavar="ADDRESS", help="Spread the files over this Ray cluster.")
 @click.option("--info", is_flag=True, help="Show the providers that work, and the models.")
 def main(
-    inputs: tuple[Path, ...], output: Path | None, ray: str | None, info: bool, **chosen: Any
+    inputs: tuple[str, ...],
+    output: Path | None,
+    ray: str | None,
+    as_json: bool,
+    info: bool,
+    **chosen: Any,
 ) -> None:
-    """Remove rain and mist from pictures, videos and folders of them. - is standard input."""
-    started = time.monotonic()
+    """Remove rain and mist from pictures, videos, folders and URLs. - is standard input."""
     logging.basicConfig(format="%(message)s")
     options = Options(**chosen)
     if info:
@@ -59,57 +70,53 @@ def main(
         return
     if not inputs:
         raise click.UsageError("give a picture, a video or a folder")
-    for path in inputs:
-        if path != STANDARD and not path.exists():
+    paths = [Path(name) for name in inputs if not is_stream(name)]
+    for path in paths:
+        if not path.exists():
             raise JddnError(f"{path}: no such file or folder")
-    output = output or (STANDARD if STANDARD in inputs else Path("derained"))
-    if STANDARD in (*inputs, output):
-        _report([run_on_stream(list(inputs), output, options)], Plan(), output, started)
-        return
-    plan = make_plan(inputs, output, options)
-    if not plan.jobs and not plan.unreadable:
-        raise JddnError(f"no pictures or videos were found ({plan.passed_over} other files)")
-    written = [path for job in plan.jobs for path in job.outputs.values()]
-    remove_leftovers(written)
-    try:
-        with closing(_run(plan, options, ray)) as outcomes:
-            _report(outcomes, plan, output, started)
-    finally:
-        if ray:  # a worker may have been killed in the middle of a file
-            remove_leftovers(written)
+    to_standard_output = output == Path("-") or (output is None and "-" in inputs)
+    if as_json and to_standard_output:
+        raise click.UsageError("--json needs standard output to itself: give -o a file")
 
-
-def _run(plan: Plan, options: Options, ray: str | None) -> Generator[Outcome]:
-    yield from (Outcome("failed", message) for message in plan.unreadable)
-    if ray:
-        with needs_extra("ray"):
-            from jddn.jobs.cluster import run_on_cluster
-        yield from run_on_cluster(plan.jobs, options, ray)
+    report = Report(as_json, every_file=options.watch)
+    if to_standard_output or len(paths) < len(inputs):
+        outcome = run_on_stream(list(inputs), output, options)
+        report.add(outcome)
+        report.close(outcome.output or "-", Counter())
     else:
-        yield from run_locally(plan.jobs, options)
+        _clean_files(paths, output or Path("derained"), options, ray, report)
+    if not report.succeeded:
+        raise SystemExit(1)
 
 
-def _report(outcomes: Iterable[Outcome], plan: Plan, output: Path, started: float) -> None:
-    counts: Counter[str] = Counter()
-    used = set()
-    with progress_bar(len(plan.jobs) + len(plan.unreadable), "file") as bar:
+def _clean_files(
+    paths: list[Path], output: Path, options: Options, ray: str | None, report: Report
+) -> None:
+    plan = make_plan(paths, output, options)
+    total = len(plan.jobs) + len(plan.failures)
+    if not total:
+        others = ", ".join(f"{n} {what}" for what, n in plan.passed_over.items())
+        raise JddnError(f"no pictures or videos were found (passed over: {others or 'nothing'})")
+    with closing(_run(plan, options, ray)) as outcomes, progress_bar(total, "file") as bar:
         for outcome in outcomes:
-            counts[outcome.status] += 1
-            used.add(outcome.provider)
             bar.update()
-            if outcome.message:
-                say(outcome.message)
+            report.add(outcome)
             if outcome.disk_full:
                 say("Stopped, as the disk is full. The same command finishes the job.")
                 break
-    others = {
-        "up to date": counts["skipped"],
-        "failed": counts["failed"],
-        "passed over (not pictures or videos)": plan.passed_over,
-    }
-    parts = [f"{counts['cleaned']} cleaned", *(f"{n} {what}" for what, n in others.items() if n)]
-    place = "standard output" if output == STANDARD else output
-    on = " and ".join(sorted(used - {""})) or "no provider"
-    say(f"{', '.join(parts)} in {time.monotonic() - started:.1f} s on {on}. Output: {place}")
-    if counts["failed"]:
-        raise SystemExit(1)
+    report.close(output, plan.passed_over)
+
+
+def _run(plan: Plan, options: Options, ray: str | None) -> Generator[Outcome]:
+    yield from plan.failures
+    outputs = [path for job in plan.jobs for path in job.outputs.values()]
+    remove_leftovers(outputs)
+    if not ray:
+        yield from run_locally(plan.jobs, options)
+        return
+    with needs_extra("ray"):
+        from jddn.jobs.cluster import run_on_cluster
+    try:
+        yield from run_on_cluster(plan.jobs, options, ray)
+    finally:
+        remove_leftovers(outputs)  # a worker may have been killed in the middle of a file

@@ -15,8 +15,9 @@ import ray
 from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
 from jddn.jobs.options import Options
+from jddn.jobs.outcome import Outcome
 from jddn.jobs.plan import Job
-from jddn.jobs.worker import Outcome, work_on
+from jddn.jobs.worker import work_on
 from jddn.models import catalog
 
 _RETRIES = 3
@@ -81,5 +82,6 @@ def _outcome(answer: Any, job: Job) -> Outcome:
     except ray.exceptions.RayTaskError as error:
         raise JddnError(f"on a Ray worker: {first_line(error.cause)}") from error
     except ray.exceptions.RayError as error:
-        return Outcome("failed", f"{job.source}: its workers kept dying ({first_line(error)})")
+        cause = f"its workers kept dying ({first_line(error)})"
+        return Outcome("failed", str(job.source), error=cause)
     return outcome

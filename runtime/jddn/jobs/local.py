@@ -8,8 +8,9 @@ from jddn.cli.common import progress_bar
 from jddn.derainer import Derainer
 from jddn.errors import JddnError
 from jddn.jobs.options import Options
+from jddn.jobs.outcome import Outcome
 from jddn.jobs.plan import Job
-from jddn.jobs.worker import Outcome, work_on
+from jddn.jobs.worker import work_on
 from jddn.media import pictures
 
 _MEMORY_IN_FLIGHT = 1_500_000_000

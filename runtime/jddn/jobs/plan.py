@@ -2,34 +2,23 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jddn.cli.common import describe
-from jddn.errors import JddnError
+from jddn.atomic import SCRATCH_PREFIX
+from jddn.errors import JddnError, first_line
 from jddn.jobs import records
 from jddn.jobs.options import Options
+from jddn.jobs.outcome import Outcome
 from jddn.jobs.views import view_names
 from jddn.media import pictures
+from jddn.media.video.containers import is_video
 from jddn.models.contract import CLEAN
 
-VIDEO_CONTAINERS = {
-    ".mp4": "mp4",
-    ".m4v": "mp4",
-    ".mov": "mov",
-    ".3gp": "3gp",
-    ".mkv": "matroska",
-    ".webm": "webm",
-    ".avi": "avi",
-    ".ts": "mpegts",
-    ".mts": "mpegts",
-    ".m2ts": "mpegts",
-    ".mpg": "vob",
-    ".mpeg": "vob",
-    ".flv": "flv",
-    ".wmv": "asf",
-}
+NOT_MEDIA = "not pictures or videos"
+EARLIER_RESULTS = "earlier results"
 
 
 @dataclass(frozen=True)
@@ -39,6 +28,8 @@ class Job:
     """By view."""
     format: str | None
     """Of pictures. None keeps the source's."""
+    may_grow: bool = False
+    """Its writer may only have paused, so nothing is written if it ends early."""
 
     @property
     def is_video(self) -> bool:
@@ -48,12 +39,9 @@ class Job:
 @dataclass
 class Plan:
     jobs: list[Job] = field(default_factory=list)
-    passed_over: int = 0
-    unreadable: list[str] = field(default_factory=list)
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_CONTAINERS
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """By what they are."""
+    failures: list[Outcome] = field(default_factory=list)
 
 
 def names_a_file(output: Path) -> bool:
@@ -85,14 +73,74 @@ def make_plan(inputs: Sequence[Path], output: Path, options: Options) -> Plan:
     else:
         if output.exists() and not output.is_dir():
             raise JddnError(f"{output} is a file, but without a picture's or video's extension")
-        for source, name in _sources(inputs, output, plan):
-            format = None if is_video(source) else picture_format(None, options)
-            if format and pictures.FORMATS.get(name.suffix.lower()) != format:
-                stem = name.stem if names_a_file(name) else name.name
-                name = name.with_name(f"{stem}.{options.format}")
-            plan.jobs.append(_job(source, output / name, format, options))
+        for given, place in places(inputs, output).items():
+            if given.is_dir():
+                for source in _sources_in(given, output, plan):
+                    plan.jobs.append(job_for(source, place / source.relative_to(given), options))
+            else:
+                plan.jobs.append(job_for(given, place, options))
     _refuse_collisions(plan.jobs)
     return plan
+
+
+def places(inputs: Sequence[Path], output: Path) -> dict[Path, Path]:
+    """Where each input goes: its own name, with as many parent folders as tell them all apart."""
+    if len(inputs) == 1 and inputs[0].is_dir():
+        return {inputs[0]: output}
+    parts = [Path(os.path.normpath(path.absolute())).parts[1:] for path in inputs]
+    depth = 1
+    while len({p[-depth:] for p in parts}) < len(parts) and depth < max(map(len, parts)):
+        depth += 1
+    return {path: output.joinpath(*p[-depth:]) for path, p in zip(inputs, parts, strict=True)}
+
+
+def job_for(source: Path, place: Path, options: Options) -> Job:
+    """`place` is the output's path if the format stays."""
+    format = None if is_video(source) else picture_format(None, options)
+    if format and pictures.FORMATS.get(place.suffix.lower()) != format:
+        stem = place.stem if names_a_file(place) else place.name
+        place = place.with_name(f"{stem}.{options.format}")
+    return _job(source, place, format, options)
+
+
+def why_pass_over(path: Path) -> str | None:
+    """Why a file that was found in a folder is not to be cleaned."""
+    # macOS keeps a file's attributes in ._name, and a pipe would block.
+    if path.name.startswith("._") or (path.exists() and not path.is_file()):
+        return NOT_MEDIA
+    if not (names_a_file(path) or pictures.looks_like_picture(path)):
+        return NOT_MEDIA
+    try:
+        return EARLIER_RESULTS if records.find(path) else None
+    except OSError:
+        return None  # its worker will name the cause
+
+
+def walk(folder: Path, barred: set[Path], failures: list[Outcome]) -> Iterator[Path]:
+    """Follows links, but not into a barred folder or round in a circle."""
+    if (real := folder.resolve()) in barred:
+        return
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        failures.append(Outcome("failed", str(folder), error=first_line(error)))
+        return
+    for path in entries:
+        if is_bookkeeping(path.name):
+            continue
+        if path.is_dir():
+            yield from walk(path, barred | {real}, failures)
+        else:
+            yield path
+
+
+def barred_in(folder: Path, output: Path) -> set[Path]:
+    """The output folder, unless it is the input too."""
+    return {output.resolve()} - {folder.resolve()}
+
+
+def is_bookkeeping(name: str) -> bool:
+    return name == records.FOLDER or name.startswith(SCRATCH_PREFIX)
 
 
 def _job(source: Path, target: Path, format: str | None, options: Options) -> Job:
@@ -103,47 +151,14 @@ def _job(source: Path, target: Path, format: str | None, options: Options) -> Jo
     return Job(source, outputs, format)
 
 
-def _sources(inputs: Sequence[Path], output: Path, plan: Plan) -> Iterator[tuple[Path, Path]]:
-    """Each file to clean, with its place under the output folder."""
-    for given, name in zip(inputs, _distinct_names(inputs), strict=True):
-        if not given.is_dir():
-            yield given, name
-            continue
-        for path in _walk(given, {output.resolve()}, plan):
-            if _is_media(path):
-                yield path, (name if len(inputs) > 1 else Path()) / path.relative_to(given)
-            else:
-                plan.passed_over += 1
-
-
-def _distinct_names(inputs: Sequence[Path]) -> list[Path]:
-    """Each input's own name, with as many parent folders as it takes to tell them all apart."""
-    parts = [Path(os.path.normpath(path.absolute())).parts[1:] for path in inputs]
-    depth = 1
-    while len({p[-depth:] for p in parts}) < len(parts) and depth < max(map(len, parts)):
-        depth += 1
-    return [Path(*p[-depth:]) for p in parts]
-
-
-def _walk(folder: Path, barred: set[Path], plan: Plan) -> Iterator[Path]:
-    """Follows links, but not into the output folder or round in a circle."""
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError as error:
-        plan.unreadable.append(describe(error))
-        return
-    barred = barred | {folder.resolve()}
-    for path in entries:
-        if not path.is_dir():
-            yield path
-        elif path.name != records.FOLDER and path.resolve() not in barred:
-            yield from _walk(path, barred, plan)
-
-
-def _is_media(path: Path) -> bool:
-    if path.name.startswith("._") or (path.exists() and not path.is_file()):
-        return False  # macOS keeps a file's attributes in ._name; a pipe would block
-    return names_a_file(path) or pictures.looks_like_picture(path)
+def _sources_in(folder: Path, output: Path, plan: Plan) -> list[Path]:
+    paths = walk(folder, barred_in(folder, output), plan.failures)
+    reasons = {path: why_pass_over(path) for path in paths}
+    # Whoever names a folder of results and nothing else means them.
+    only_results = None not in reasons.values() and (folder / records.FOLDER).is_dir()
+    wanted = EARLIER_RESULTS if only_results else None
+    plan.passed_over.update(why for why in reasons.values() if why and why != wanted)
+    return [path for path, why in reasons.items() if why == wanted]
 
 
 def _refuse_collisions(jobs: Sequence[Job]) -> None:
@@ -169,5 +184,5 @@ def _identity(path: Path) -> object:
 
 def _ignores_case(place: Path) -> bool:
     folder = next(parent for parent in place.parents if parent.is_dir())
-    with tempfile.NamedTemporaryFile(dir=folder, prefix=".jddn-") as probe:
+    with tempfile.NamedTemporaryFile(dir=folder, prefix=SCRATCH_PREFIX) as probe:
         return (folder / Path(probe.name).name.upper()).exists()

@@ -1,45 +1,84 @@
 """Which outputs are ours, and what they were made from.
 
 Beside the outputs lies a hidden folder with one small record for each. A record is named by its
-output's name and content, so a file that someone has replaced or edited has none. It is written
-before its output appears, so a kill at any moment leaves nothing of ours unrecorded.
+output's name and content, so a file that someone has replaced or edited has none.
 """
 
 import hashlib
+import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from jddn.atomic import replacing
+from jddn.jobs.outcome import Findings
 
 FOLDER = ".jddn"
+_MAX_BYTES = 1 << 20
 
 
-def digest(path: Path) -> str:
+@dataclass(frozen=True)
+class Record:
+    source: str | None
+    """The digest of its bytes. A stream has none."""
+    size: int
+    """The source's, in bytes."""
+    settings: str
+    """All else that decides the output's content."""
+    findings: Findings = field(default_factory=Findings)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+
+def digest(path: Path, limit: float = float("inf")) -> str:
+    """Of a file's first `limit` bytes."""
+    checksum = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(int(min(limit, 1 << 18))):
+            checksum.update(block)
+            limit -= len(block)
+    return checksum.hexdigest()
 
 
-def _record(output: Path, content: Path) -> Path:
+def place_of(output: Path, content: Path) -> Path:
+    """Where the record lies for an output with this content."""
     name = hashlib.sha256(os.fsencode(output.name) + digest(content).encode()).hexdigest()
     return output.parent / FOLDER / name[:32]
 
 
-def origin_of(output: Path) -> str | None:
-    """What an existing output was made from, or None if we did not write it."""
-    record = _record(output, output)
-    return record.read_text("ascii", "replace") if record.exists() else None
+def find(output: Path) -> Record | None:
+    """An existing file's record, or None if we did not write it."""
+    if not (output.parent / FOLDER).is_dir() or not output.is_file():
+        return None
+    place = place_of(output, output)
+    if not place.is_file():
+        return None
+    with place.open("rb") as file:
+        return parse(file.read(_MAX_BYTES))
 
 
-@contextmanager
-def recording(output: Path, origin: str) -> Iterator[Path]:
-    """As `replacing`, and keeps the record."""
-    outdated = _record(output, output) if output.exists() else None
-    with replacing(output) as scratch:
-        yield scratch
-        record = _record(output, scratch)
-        record.parent.mkdir(exist_ok=True)
-        record.write_text(origin, "ascii")
-    if outdated and outdated != record:
-        outdated.unlink(missing_ok=True)
+def parse(content: bytes) -> Record | None:
+    """None if it is damaged, so that its output counts as someone else's, and is kept."""
+    match content.decode("ascii", "replace").split():
+        case ["0.1.0", source, *settings]:  # that release wrote a line of words
+            return Record(source, 0, " ".join(settings))
+    try:
+        fields = json.loads(content)
+    except ValueError, RecursionError:
+        return None
+    match fields:
+        case {
+            "source": str() | None as source,
+            "size": int(size),
+            "settings": str(text),
+            "findings": {
+                "notices": list(notices),
+                "truncated": bool(truncated),
+                "rain": float() | None as rain,
+                "mist": float() | None as mist,
+            },
+        } if size >= 0 and all(0 <= (amount or 0) <= 1 for amount in (rain, mist)):
+            return Record(
+                source, size, text, Findings(tuple(map(str, notices)), truncated, rain, mist)
+            )
+    return None

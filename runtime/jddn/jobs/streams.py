@@ -1,23 +1,26 @@
 """One picture from standard input, or to standard output."""
 
-import hashlib
 import sys
 from pathlib import Path
 
-from jddn.errors import JddnError, naming
-from jddn.jobs import records
+from jddn.errors import JddnError
 from jddn.jobs.options import Options
-from jddn.jobs.photo import clean_photo
-from jddn.jobs.plan import is_video, names_a_file, picture_format
-from jddn.jobs.worker import Outcome, check_outputs, left_out_message, origin
-from jddn.media import pictures
+from jddn.jobs.outcome import Findings, Outcome
+from jddn.jobs.outputs import Stream
+from jddn.jobs.plan import names_a_file, picture_format
+from jddn.jobs.worker import clean_picture, deliver
+from jddn.media.video.containers import is_video
 from jddn.models.contract import CLEAN
 
 STANDARD = Path("-")
 
 
-def run_on_stream(inputs: list[Path], output: Path, options: Options) -> Outcome:
-    source = inputs[0]
+def is_stream(name: str) -> bool:
+    return name == "-" or "://" in name
+
+
+def run_on_stream(inputs: list[str], output: Path | None, options: Options) -> Outcome:
+    source, output = Path(inputs[0]), output or STANDARD
     if len(inputs) > 1 or source.is_dir() or is_video(source):
         raise JddnError("standard input and output carry one picture, not several or a video")
     if options.compare or options.layers:
@@ -27,15 +30,12 @@ def run_on_stream(inputs: list[Path], output: Path, options: Options) -> Outcome
     format = picture_format(None if output == STANDARD else output, options)
     derainer = options.open_derainer()
     content = sys.stdin.buffer.read() if source == STANDARD else source.read_bytes()
-    name = "standard input" if source == STANDARD else source
-    with naming(name):
-        picture = pictures.decode(content)
-        files = clean_photo(picture, format, derainer, options)
-    if output == STANDARD:
-        sys.stdout.buffer.write(files[CLEAN])
-    else:
-        made_from = origin(hashlib.sha256(content).hexdigest(), format, derainer, options)
-        check_outputs([output], made_from, options.overwrite)
-        with records.recording(output, made_from) as scratch:
-            scratch.write_bytes(files[CLEAN])
-    return Outcome("cleaned", left_out_message(name, picture.left_out), derainer.description)
+
+    def write(targets: dict[str, Path]) -> Findings:
+        files, findings = clean_picture(content, format, derainer, options)
+        (targets[CLEAN].write_bytes if targets else sys.stdout.buffer.write)(files[CLEAN])
+        return findings
+
+    origin = Stream("standard input", content) if source == STANDARD else source
+    outputs = {} if output == STANDARD else {CLEAN: output}
+    return deliver(origin, outputs, format, derainer, options, write)

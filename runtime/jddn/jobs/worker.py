@@ -1,49 +1,25 @@
-"""One job from start to finish. Local threads and Ray workers both run this."""
+"""One job from start to finish. Local threads, Ray workers and streams all run this."""
 
 import errno
+import json
+import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from jddn.cli.common import describe, needs_extra
 from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
-from jddn.jobs import records
 from jddn.jobs.options import Options
+from jddn.jobs.outcome import Findings, Outcome
+from jddn.jobs.outputs import OutputKept, Stream, Writer, write_outputs
 from jddn.jobs.photo import clean_photo
-from jddn.jobs.plan import VIDEO_CONTAINERS, Job
+from jddn.jobs.plan import Job
 from jddn.media import pictures
+from jddn.media.video.containers import CONTAINERS, is_video
 from jddn.models.contract import CLEAN
 from jddn.version import __version__
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: Literal["cleaned", "skipped", "failed"]
-    message: str = ""
-    provider: str = ""
-    disk_full: bool = False
-
-
-def origin(source_digest: str, format: str | None, derainer: Derainer, options: Options) -> str:
-    """All that decides an output's content."""
-    parts = (__version__, source_digest, derainer.fingerprint, options.keep_mist, format)
-    return " ".join(map(str, parts))
-
-
-def check_outputs(outputs: list[Path], made_from: str, overwrite: bool) -> bool:
-    """Whether all are up to date. One that is not ours to replace is an error."""
-    origins = {path: records.origin_of(path) for path in outputs if path.exists()}
-    for path, found in origins.items():
-        if found is None and not overwrite:
-            raise JddnError(f"{path} was not written by jddn-run, or was edited: use --overwrite")
-    return list(origins.values()) == [made_from] * len(outputs)
-
-
-def left_out_message(source: object, left_out: str) -> str:
-    return f"{source}: cleaned, but the output lacks {left_out}" if left_out else ""
 
 
 def work_on(
@@ -52,41 +28,88 @@ def work_on(
     options: Options,
     on_frame: Callable[[int], None] = lambda _: None,
 ) -> Outcome:
-    provider = derainer.description
-    try:
-        if kind := pictures.REFUSED.get(job.source.suffix.lower()):
-            raise JddnError(f"{kind} is not supported: convert it to JPEG, PNG or TIFF first")
-        made_from = origin(records.digest(job.source), job.format, derainer, options)
-        if check_outputs(list(job.outputs.values()), made_from, options.overwrite):
-            return Outcome("skipped", provider=provider)
-        left_out = _write(job, made_from, derainer, options, on_frame)
-    except (JddnError, MemoryError) as error:
-        return Outcome("failed", f"{job.source}: {first_line(error)}", provider)
-    except OSError as error:
-        ours = error.filename == str(job.source)
-        message = describe(error) if ours else f"{job.source}: {describe(error)}"
-        return Outcome("failed", message, provider, error.errno == errno.ENOSPC)
-    return Outcome("cleaned", left_out_message(job.source, left_out), provider)
-
-
-def _write(
-    job: Job, made_from: str, derainer: Derainer, options: Options, on_frame: Callable[[int], None]
-) -> str:
-    with ExitStack() as stack:
-
-        def scratch_files() -> dict[str, Path]:
-            return {
-                view: stack.enter_context(records.recording(path, made_from))
-                for view, path in job.outputs.items()
-            }
-
+    def write(targets: dict[str, Path]) -> Findings:
         if job.is_video:
             with needs_extra("video"):
                 from jddn.jobs.video import clean_video
-            container = VIDEO_CONTAINERS[job.outputs[CLEAN].suffix.lower()]
-            return clean_video(job.source, scratch_files(), container, derainer, options, on_frame)
-        picture = pictures.decode(job.source.read_bytes())
-        files = clean_photo(picture, job.format, derainer, options)
-        for view, scratch in scratch_files().items():
-            scratch.write_bytes(files[view])
-        return picture.left_out
+            container = CONTAINERS[job.outputs[CLEAN].suffix.lower()]
+            left_out = clean_video(job.source, targets, container, derainer, options, on_frame)
+            findings = Findings((f"the output lacks {left_out}",) if left_out else ())
+        else:
+            if kind := pictures.REFUSED.get(job.source.suffix.lower()):
+                raise JddnError(f"{kind} is not supported: convert it to JPEG, PNG or TIFF first")
+            files, findings = clean_picture(job.source.read_bytes(), job.format, derainer, options)
+            for view, target in targets.items():
+                target.write_bytes(files[view])
+        if findings.truncated and job.may_grow:
+            raise JddnError("it is incomplete")
+        return findings
+
+    return deliver(job.source, job.outputs, job.format, derainer, options, write)
+
+
+def clean_picture(
+    content: bytes, format: str | None, derainer: Derainer, options: Options
+) -> tuple[dict[str, bytes], Findings]:
+    """A picture file's bytes to those of each view."""
+    picture = pictures.decode(content)
+    files = clean_photo(picture, format, derainer, options)
+    return files, Findings((f"the output lacks {picture.left_out}",) if picture.left_out else ())
+
+
+def deliver(
+    source: Path | Stream,
+    outputs: dict[str, Path],
+    format: str | None,
+    derainer: Derainer,
+    options: Options,
+    write: Writer,
+) -> Outcome:
+    """Have `write` make a source's outputs, by view. No outputs stand for standard output.
+
+    Whatever goes wrong becomes the outcome, so that one source never stops the others.
+    """
+    started = time.monotonic()
+    output = outputs.get(CLEAN, Path("-"))
+    outcome = partial(
+        Outcome,
+        input=str(source),
+        output=str(output),
+        provider=derainer.provider,
+        precision=derainer.precision,
+    )
+    try:
+        settings = _settings(output, format, derainer, options)
+        findings, written = write_outputs(source, outputs, settings, options, write)
+    except OutputKept as error:
+        result = outcome("kept", error=str(error))
+    except Exception as error:
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        result = outcome("failed", error=explain(error, source), disk_full=full)
+    else:
+        whole = "cleaned" if written else "skipped"
+        result = outcome("truncated" if findings.truncated else whole, findings=findings)
+    return replace(result, seconds=time.monotonic() - started)
+
+
+def explain(error: Exception, source: object = None) -> str:
+    """One line, to follow the source's name."""
+    match error:
+        case OSError() if error.filename != str(source):
+            return describe(error)
+        case JddnError() | OSError():
+            return first_line(error)
+        case MemoryError():
+            return "there is not enough memory for it"
+    return f"unexpected {type(error).__name__}: {first_line(error)}"
+
+
+def _settings(output: Path, format: str | None, derainer: Derainer, options: Options) -> str:
+    """All but the source that decides an output's content."""
+    names = ["keep_mist", "strength"]
+    if is_video(output):
+        names += ["start", "duration", "codec", "crf"]
+    chosen = {name: getattr(options, name) for name in names}
+    return json.dumps(
+        {"release": __version__, "model": derainer.fingerprint, "format": format} | chosen
+    )
