@@ -15,7 +15,7 @@ from jddn.arrays import Array, check_size
 from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
 from jddn.jobs.options import Options
-from jddn.jobs.views import remembering, views_of
+from jddn.jobs.views import views_of
 from jddn.media.video.frames import FrameFormat
 from jddn.models.contract import CLEAN
 
@@ -205,3 +205,9 @@ class _Writer:
         for packet in self._stream.encode(frame):
             packet.duration = self._durations.pop(packet.pts, 0)
             self._container.mux(packet)
+
+
+def remembering[T](items: Iterator[T], memory: deque[T]) -> Iterator[T]:
+    for item in items:
+        memory.append(item)
+        yield item

@@ -2,44 +2,54 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
-from jddn.arrays import Array
-from jddn.derainer import Derainer
+from jddn.arrays import Array, side_by_side
+from jddn.derainer import Cleaning, Derainer
 from jddn.jobs.options import Options
+from jddn.layers import Amounts, Layers
 from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
 
 COMPARE = "compare"
 _SWATCH = (64, 64, 1)
-T = TypeVar("T")
-
-
-def remembering[T](items: Iterable[T], memory: deque[T]) -> Iterator[T]:
-    """In place of `itertools.tee`, which would hold dozens of frames."""
-    for item in items:
-        memory.append(item)
-        yield item
 
 
 def view_names(options: Options) -> list[str]:
     return [CLEAN] + [COMPARE] * options.compare + [RAIN, MIST, LIGHT] * options.layers
 
 
+def views_of_picture(
+    image: Array, derainer: Derainer, options: Options, amounts: Amounts | None = None
+) -> dict[str, Array]:
+    cleaning = _cleaning(options, amounts)
+    result = derainer.layers(image, **cleaning) if options.layers else derainer(image, **cleaning)
+    return _views(image, result, options)
+
+
 def views_of(
-    frames: Iterable[Array], derainer: Derainer, options: Options
+    frames: Iterable[Array], derainer: Derainer, options: Options, amounts: Amounts | None = None
 ) -> Iterator[dict[str, Array]]:
-    views: Iterator[dict[str, Array]]
+    """The views of each frame of a video."""
     originals: deque[Array] = deque()
-    frames = remembering(frames, originals)
-    if options.layers:
-        views = (
-            vars(layers) | {LIGHT: np.tile(layers.light, _SWATCH)}
-            for layers in derainer.frame_layers(frames, keep_mist=options.keep_mist)
-        )
+
+    def remembered() -> Iterator[Array]:  # `itertools.tee` would hold dozens of frames
+        for frame in frames:
+            originals.append(frame)
+            yield frame
+
+    clean = derainer.frame_layers if options.layers else derainer.frames
+    for result in clean(remembered(), **_cleaning(options, amounts)):
+        yield _views(originals.popleft(), result, options)
+
+
+def _cleaning(options: Options, amounts: Amounts | None) -> Cleaning:
+    return Cleaning(keep_mist=options.keep_mist, strength=options.strength, amounts=amounts)
+
+
+def _views(original: Array, result: Array | Layers, options: Options) -> dict[str, Array]:
+    if isinstance(result, Layers):
+        views = vars(result) | {LIGHT: np.tile(result.light, _SWATCH)}
     else:
-        views = ({CLEAN: clean} for clean in derainer.frames(frames, keep_mist=options.keep_mist))
-    for view in views:
-        original = originals.popleft()
-        yield view | {COMPARE: np.hstack([original, view[CLEAN]])} if options.compare else view
+        views = {CLEAN: result}
+    return views | {COMPARE: side_by_side(original, views[CLEAN])} if options.compare else views
