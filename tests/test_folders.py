@@ -1,6 +1,5 @@
 import errno
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from helpers import rainy_photo, refusal, run, save, script, shown, visible_files, wait_for
+from jddn import JddnError
+from jddn.jobs import worker
 
 
 def test_a_folder_is_mirrored_and_other_files_are_counted():
@@ -55,25 +56,43 @@ def test_a_bad_file_does_not_stop_the_rest():
     assert visible_files("derained") == ["good.png"]
 
 
-@pytest.mark.parametrize("change", [["--keep-mist"], ["--precision", "fp32"], ["--layers"]])
-def test_a_stale_output_is_redone(change):
-    run(save("x.png"))
-    assert "1 cleaned" in run("x.png", *change).stderr
-    assert "1 up to date" in run("x.png", *change).stderr
+def test_results_inside_the_input_are_not_cleaned_by_a_run_with_another_output():
+    save("in/x.jpg")
+    run("in", "-o", "in/first", "--compare")
+    run("in/x.jpg", "-o", "in/beside.jpg")
+    save("in/.jddn-00000000.1-part", format="PNG")
+    assert "1 cleaned, 3 passed over (earlier results)" in run("in", "-o", "second").stderr
+    assert visible_files("second") == ["x.jpg"]
 
 
-def test_a_file_that_is_not_ours_needs_overwrite():
-    run(save("x.png"))
-    edited = save("derained/x.png", rainy_photo(seed=2)).read_bytes()
-    assert "--overwrite" in run("x.png", status=1).stderr
-    assert Path("derained/x.png").read_bytes() == edited
-    assert "1 cleaned" in run("x.png", "--overwrite").stderr
+def test_a_folder_of_nothing_but_results_is_cleaned_when_named():
+    run(save("x.jpg"))
+    run("derained", "-o", "twice")
+    assert visible_files("twice") == ["x.jpg"]
 
 
-def test_a_moved_output_folder_is_still_ours():
-    run(save("x.png"))
-    shutil.move("derained", "moved")
-    assert "1 up to date" in run("x.png", "-o", "moved").stderr
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (JddnError("inference failed: no kernel"), "inference failed: no kernel"),
+        (MemoryError(), "there is not enough memory for it"),
+        (KeyError("dpi"), "unexpected KeyError: 'dpi'"),
+    ],
+)
+def test_any_error_names_its_file_and_the_rest_go_on(monkeypatch, error, cause):
+    clean_photo = worker.clean_photo
+
+    def failing_once(*arguments):
+        if errors:
+            raise errors.pop()
+        return clean_photo(*arguments)
+
+    errors = [error]
+    monkeypatch.setattr(worker, "clean_photo", failing_once)
+    names = {save(f"in/{n}.png").name for n in range(3)}
+    messages = run("in", status=1).stderr
+    (failed,) = names - set(visible_files("derained"))
+    assert f"{Path('in', failed)}: {cause}\n" in messages
 
 
 def test_the_extension_of_o_tells_a_file_from_a_folder():

@@ -3,16 +3,18 @@
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
-from tqdm import tqdm
 
 from jddn.errors import JddnError, first_line
 from jddn.version import __version__
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -83,7 +85,8 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 def say(message: str) -> None:
     """Write a line to standard error, above any progress bar."""
-    tqdm.write(_fit_to_show(message), file=sys.stderr)
+    with above_progress():
+        click.echo(_fit_to_show(message), err=True)
 
 
 def hide_passwords(text: str) -> str:
@@ -97,4 +100,22 @@ def _fit_to_show(message: str) -> str:
 
 
 def progress_bar(total: int | None, unit: str) -> tqdm[Any]:
+    from tqdm import tqdm  # it takes a tenth of the time that one picture's run does
+
     return tqdm(total=total, unit=unit, disable=None, leave=False, dynamic_ncols=True)
+
+
+def with_progress[T](items: Iterable[T], total: int, unit: str) -> Iterator[T]:
+    if total == 1:
+        yield from items
+        return
+    with progress_bar(total, unit) as bar:
+        for item in items:
+            bar.update()
+            yield item
+
+
+def above_progress() -> AbstractContextManager[None]:
+    """Clears any progress bar while the block writes."""
+    module = sys.modules.get("tqdm")
+    return module.tqdm.external_write_mode() if module else nullcontext()

@@ -3,12 +3,13 @@
 import json
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from jddn.cli.common import hide_passwords, say
+from jddn.cli.common import above_progress, hide_passwords, say
 from jddn.jobs.outcome import Outcome
 
 _STATUS_WORDS = {
@@ -27,6 +28,15 @@ class Report:
         self._counts: Counter[str] = Counter()
         self._providers: set[str] = set()
         self.succeeded = True
+        self.passed_over: Counter[str] = Counter()
+        """Files, by what they are."""
+
+    def add_all(self, outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
+            self.add(outcome)
+            if outcome.disk_full:
+                say("Stopped, as the disk is full. The same command finishes the job.")
+                break
 
     def add(self, outcome: Outcome) -> None:
         self._counts[outcome.status] += 1
@@ -41,12 +51,12 @@ class Report:
             if self._every_file:
                 say(f"{outcome.input} -> {outcome.output}")
         if self._as_json:
-            click.echo(json.dumps(_as_fields(outcome)))
+            with above_progress():
+                click.echo(json.dumps(_as_fields(outcome)))
 
-    def close(self, output: Path | str, passed_over: Counter[str]) -> None:
-        """`passed_over` counts files by what they are."""
+    def close(self, output: Path | str) -> None:
         counts = {words: self._counts[status] for status, words in _STATUS_WORDS.items()}
-        counts |= {f"passed over ({what})": n for what, n in passed_over.items()}
+        counts |= {f"passed over ({what})": n for what, n in self.passed_over.items()}
         parts = [f"{self._counts['cleaned']} cleaned"]
         parts += [f"{n} {words}" for words, n in counts.items() if n]
         on = " and ".join(sorted(self._providers)) or "no provider"

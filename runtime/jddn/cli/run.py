@@ -1,27 +1,26 @@
 """`jddn-run`."""
 
 import logging
-from collections import Counter
+import signal
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from jddn.cli.common import Number, Seconds, command, needs_extra, progress_bar, say
+from jddn.cli.common import Number, Seconds, command, needs_extra, say, with_progress
+from jddn.cli.model_options import model_options
 from jddn.cli.report import Report
 from jddn.errors import JddnError
-from jddn.inference import providers
 from jddn.jobs.local import run_locally
 from jddn.jobs.options import Options
 from jddn.jobs.outcome import Outcome
 from jddn.jobs.outputs import remove_leftovers
-from jddn.jobs.plan import Plan, make_plan
+from jddn.jobs.plan import Plan, make_plan, names_a_file
 from jddn.jobs.streams import is_stream, run_on_stream
 from jddn.media import pictures
 from jddn.media.video.containers import CODECS
-from jddn.models import catalog
 
 _FORMATS = click.Choice([suffix[1:] for suffix in pictures.FORMATS], case_sensitive=False)
 
@@ -34,11 +33,7 @@ _FORMATS = click.Choice([suffix[1:] for suffix in pictures.FORMATS], case_sensit
     type=click.Path(path_type=Path),
     help="A folder, a file name for one input, or - for standard output.  [default: derained]",
 )
-@click.option("--model", metavar="NAME|FILE", default="default", help="Shipped, or an ONNX file.")
-@click.option("--provider", type=click.Choice(providers.PROVIDERS), default="auto")
-@click.option("--fallback/--no-fallback", default=True, help="Use the CPU if CUDA does not work.")
-@click.option("--device", type=click.IntRange(min=0), default=0, help="Which CUDA device.")
-@click.option("--precision", type=click.Choice(("auto", *catalog.PRECISIONS)), default="auto")
+@model_options
 @click.option("--format", type=_FORMATS, help="Of output pictures. By default, each input's own.")
 @click.option("--keep-mist", is_flag=True, help="Remove the streaks only.")
 @click.option("--strength", type=Number(0, 1), default=1.0, help="Blend from input to result.")
@@ -49,6 +44,7 @@ _FORMATS = click.Choice([suffix[1:] for suffix in pictures.FORMATS], case_sensit
 @click.option("--compare", is_flag=True, help="Also write before and after side by side.")
 @click.option("--layers", is_flag=True, help="Also write the rain map, mist map and light.")
 @click.option("--overwrite", is_flag=True, help="Replace files not made from the same source.")
+@click.option("--watch", is_flag=True, help="Go on cleaning files as they arrive, until Ctrl-C.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each file.")
 @click.option("--ray", metavar="ADDRESS", help="Spread the files over this Ray cluster.")
 @click.option("--info", is_flag=True, help="Show the providers that work, and the models.")
@@ -70,23 +66,45 @@ def main(
         return
     if not inputs:
         raise click.UsageError("give a picture, a video or a folder")
+    streams = [name for name in inputs if is_stream(name)]
     paths = [Path(name) for name in inputs if not is_stream(name)]
     for path in paths:
         if not path.exists():
             raise JddnError(f"{path}: no such file or folder")
+    paths = list({path.resolve(): path for path in paths}.values())
     to_standard_output = output == Path("-") or (output is None and "-" in inputs)
     if as_json and to_standard_output:
         raise click.UsageError("--json needs standard output to itself: give -o a file")
+    if options.watch and (ray or streams or to_standard_output):
+        raise click.UsageError("--watch works on local folders, without --ray, URLs or -")
 
     report = Report(as_json, every_file=options.watch)
-    if to_standard_output or len(paths) < len(inputs):
+    if streams or to_standard_output:
         outcome = run_on_stream(list(inputs), output, options)
         report.add(outcome)
-        report.close(outcome.output or "-", Counter())
+        report.close(outcome.output or "-")
     else:
-        _clean_files(paths, output or Path("derained"), options, ray, report)
+        output = output or Path("derained")
+        if options.watch:
+            _watch(paths, output, options, report)
+        else:
+            _clean_files(paths, output, options, ray, report)
+        report.close(output)
     if not report.succeeded:
         raise SystemExit(1)
+
+
+def _watch(folders: list[Path], output: Path, options: Options, report: Report) -> None:
+    from jddn.jobs.watch import watch
+
+    if names_a_file(output) or output.is_file() or not all(path.is_dir() for path in folders):
+        raise JddnError("--watch takes folders, and -o must be a folder too")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as service managers stop it
+    derainer = options.open_derainer()
+    outcomes = watch(folders, output, options, derainer, report.passed_over)
+    with suppress(KeyboardInterrupt), closing(outcomes):
+        say(f"Watching {', '.join(map(str, folders))}. Ctrl-C stops.")
+        report.add_all(outcomes)
 
 
 def _clean_files(
@@ -97,14 +115,9 @@ def _clean_files(
     if not total:
         others = ", ".join(f"{n} {what}" for what, n in plan.passed_over.items())
         raise JddnError(f"no pictures or videos were found (passed over: {others or 'nothing'})")
-    with closing(_run(plan, options, ray)) as outcomes, progress_bar(total, "file") as bar:
-        for outcome in outcomes:
-            bar.update()
-            report.add(outcome)
-            if outcome.disk_full:
-                say("Stopped, as the disk is full. The same command finishes the job.")
-                break
-    report.close(output, plan.passed_over)
+    report.passed_over = plan.passed_over
+    with closing(_run(plan, options, ray)) as outcomes:
+        report.add_all(with_progress(outcomes, total, "file"))
 
 
 def _run(plan: Plan, options: Options, ray: str | None) -> Generator[Outcome]:

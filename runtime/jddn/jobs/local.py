@@ -6,29 +6,34 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 from jddn.cli.common import progress_bar
 from jddn.derainer import Derainer
-from jddn.errors import JddnError
 from jddn.jobs.options import Options
 from jddn.jobs.outcome import Outcome
 from jddn.jobs.plan import Job
 from jddn.jobs.worker import work_on
 from jddn.media import pictures
 
-_MEMORY_IN_FLIGHT = 1_500_000_000
+MEMORY_IN_FLIGHT = 1_500_000_000
 """In bytes, however many cores there are."""
 
 
-def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:
+def memory_for(pixels: int) -> int:
+    """About how many bytes it takes to clean a picture: its copies, and the tiles."""
+    return 20 * pixels + 150 * min(pixels, 4_000_000)
+
+
+def run_locally(
+    jobs: Sequence[Job], options: Options, derainer: Derainer | None = None
+) -> Iterator[Outcome]:
     """Several pictures are in flight at once, so decoding and encoding overlap with inference."""
     photos = [job for job in jobs if not job.is_video]
     videos = [job for job in jobs if job.is_video]
     cores = os.process_cpu_count() or 1
     largest = max((_pixels(job) for job in photos), default=1)
-    memory_each = 20 * largest + 150 * min(largest, 4_000_000)  # the picture's copies, and tiles
     # One more than the cores, as one is often waiting for the disk.
-    workers = max(1, min(cores + 1, len(photos), _MEMORY_IN_FLIGHT // memory_each))
+    workers = max(1, min(cores + 1, len(photos), MEMORY_IN_FLIGHT // memory_for(largest)))
     # A core to each picture beats all cores on one, as no thread waits for another.
     a_core_each = workers >= cores and len(photos) >= 4 * cores and not videos
-    derainer = options.open_derainer(threads=1 if a_core_each else 0)
+    derainer = derainer or options.open_derainer(threads=1 if a_core_each else 0)
 
     pool = ThreadPoolExecutor(workers)
     try:
@@ -43,7 +48,7 @@ def run_locally(jobs: Sequence[Job], options: Options) -> Iterator[Outcome]:
 def _pixels(job: Job) -> int:
     try:
         height, width = pictures.measure(job.source)
-    except JddnError, OSError:
+    except Exception:
         return 1  # its worker will name the cause
     return max(1, height * width)
 

@@ -61,7 +61,6 @@ def picture_format(output: Path | None, options: Options) -> str | None:
 
 
 def make_plan(inputs: Sequence[Path], output: Path, options: Options) -> Plan:
-    inputs = list({path.resolve(): path for path in inputs}.values())
     plan = Plan()
     if names_a_file(output):
         if len(inputs) != 1 or inputs[0].is_dir():
