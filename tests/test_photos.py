@@ -170,12 +170,6 @@ def test_a_phone_jpeg_is_cleaned_and_its_attachment_named():
     assert "lacks its HDR gain or depth map" in run("a.jpg").stderr
 
 
-@pytest.mark.parametrize("name", ["a.HEIC", "a.jpg"])
-def test_heic_is_refused_by_name(name):
-    Path(name).write_bytes(b"\0\0\0\x18ftypheic" + bytes(200))
-    assert "HEIC" in failure(name)
-
-
 def test_transparency_is_not_dropped_for_jpeg():
     save("a.png", np.dstack([rainy_photo(), ALPHA]))
     assert "transparency" in failure("a.png", "--format", "jpg")
@@ -186,7 +180,8 @@ def test_transparency_is_not_dropped_for_jpeg():
 def test_a_truncated_file_is_named_with_its_cause(suffix, share):
     path = save(f"a.{suffix}", rainy_photo(100, 100))
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    assert ("damaged" if share else "empty") in failure(path)
+    line = run(path, status=1).stderr.splitlines()[0]
+    assert line.startswith(f"{path}: {'damaged' if share else 'the file is empty'}")
 
 
 def test_an_oversized_file_is_refused_from_its_header():

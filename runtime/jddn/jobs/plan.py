@@ -45,7 +45,7 @@ class Plan:
 
 
 def names_a_file(output: Path) -> bool:
-    return is_video(output) or output.suffix.lower() in pictures.FORMATS | pictures.REFUSED
+    return is_video(output) or output.suffix.lower() in pictures.READABLE | pictures.REFUSED
 
 
 def picture_format(output: Path | None, options: Options) -> str | None:
@@ -99,6 +99,8 @@ def job_for(source: Path, place: Path, options: Options) -> Job:
     if format and pictures.FORMATS.get(place.suffix.lower()) != format:
         stem = place.stem if names_a_file(place) else place.name
         place = place.with_name(f"{stem}.{options.format}")
+    elif not format and (suffix := pictures.output_suffix(source)) != source.suffix:
+        place = place.with_suffix(suffix)
     return _job(source, place, format, options)
 
 

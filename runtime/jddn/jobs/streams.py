@@ -7,8 +7,9 @@ from jddn.errors import JddnError
 from jddn.jobs.options import Options
 from jddn.jobs.outcome import Findings, Outcome
 from jddn.jobs.outputs import Stream
+from jddn.jobs.photo import clean_picture
 from jddn.jobs.plan import names_a_file, picture_format
-from jddn.jobs.worker import clean_picture, deliver
+from jddn.jobs.worker import deliver
 from jddn.media.video.containers import is_video
 from jddn.models.contract import CLEAN
 

@@ -14,7 +14,7 @@ from jddn.errors import JddnError, first_line
 from jddn.jobs.options import Options
 from jddn.jobs.outcome import Findings, Outcome
 from jddn.jobs.outputs import OutputKept, Stream, Writer, write_outputs
-from jddn.jobs.photo import clean_photo
+from jddn.jobs.photo import clean_picture
 from jddn.jobs.plan import Job
 from jddn.media import pictures
 from jddn.media.video.containers import CONTAINERS, is_video
@@ -46,15 +46,6 @@ def work_on(
         return findings
 
     return deliver(job.source, job.outputs, job.format, derainer, options, write)
-
-
-def clean_picture(
-    content: bytes, format: str | None, derainer: Derainer, options: Options
-) -> tuple[dict[str, bytes], Findings]:
-    """A picture file's bytes to those of each view."""
-    picture = pictures.decode(content)
-    files = clean_photo(picture, format, derainer, options)
-    return files, Findings((f"the output lacks {picture.left_out}",) if picture.left_out else ())
 
 
 def deliver(

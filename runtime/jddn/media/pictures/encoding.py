@@ -1,166 +1,131 @@
-"""From a `Picture` to the bytes of a file."""
+"""From a `Picture` to the bytes of a file, with as much as its format can hold."""
 
-import io
+import copy
 import struct
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import cv2
 import numpy as np
-from isal import isal_zlib
-from PIL import ExifTags, Image, PngImagePlugin
 
-from jddn.arrays import Array, to_depth, to_eight_bits
+from jddn.arrays import to_eight_bits
 from jddn.errors import JddnError, first_line
-from jddn.media.pictures.picture import Picture, swap_red_and_blue
+from jddn.media.pictures import colour
+from jddn.media.pictures.formats import bmp, heif, jpeg, png, tiff, webp
+from jddn.media.pictures.metadata import Metadata, exif, xmp
+from jddn.media.pictures.picture import Picture
 
-Tag = ExifTags.Base
-QUALITY = 95
+_WRITERS = {
+    "JPEG": jpeg.write,
+    "PNG": png.write,
+    "WEBP": webp.write,
+    "AVIF": heif.write,
+    "BMP": bmp.write,
+    "TIFF": tiff.write,
+}
+_MAX_BITS = {"PNG": 16, "TIFF": 16, "AVIF": 12}
+_MAX_SIDES = {"JPEG": 65500, "WEBP": 16383}
+_TEXT_TAGS = {  # PNG's keywords that EXIF has too
+    "Title": 269,
+    "Description": 270,
+    "Source": 272,
+    "Software": 305,
+    "Author": 315,
+    "Copyright": 33432,
+}
+_USER_COMMENT = 37510
+_MAX_NAMED = 12
 
 
 def encode(picture: Picture, format: str) -> bytes:
-    pixels = picture.pixels
-    if picture.alpha is not None:
-        if format != "JPEG":
-            pixels = np.dstack([pixels, picture.alpha])
-        elif picture.alpha.min() < np.iinfo(picture.alpha.dtype).max:
-            raise JddnError("JPEG cannot keep its transparency: choose PNG, WebP or TIFF")
-    if format in ("JPEG", "WEBP", "BMP"):
-        pixels = to_eight_bits(pixels)
+    return encode_with_notices(picture, format)[0]
+
+
+def encode_with_notices(picture: Picture, format: str) -> tuple[bytes, list[str]]:
+    """The file, and lines that say what was wrong with the source and what could not be kept."""
+    picture = replace(picture, metadata=copy.deepcopy(picture.metadata))
+    metadata = picture.metadata
+    if max(picture.pixels.shape[:2]) > (limit := _MAX_SIDES.get(format, 2**31)):
+        raise JddnError(f"{format} holds at most {limit} pixels a side: choose PNG or TIFF")
+    _fit_colour_tags(metadata, format)
+    picture = _fit_pixels(picture, format)
+    _fit_descriptions(metadata, format, *picture.pixels.shape[:2])
+    pixels = picture.pixels if picture.alpha is None else np.dstack([picture.pixels, picture.alpha])
     try:
-        return _ENCODERS[format](picture, pixels)
-    except (OSError, ValueError, RuntimeError, cv2.error) as error:
-        raise JddnError(f"it cannot be written as {format} ({first_line(error)})") from error
-
-
-def _with_pillow(picture: Picture, pixels: Array, format: str, **settings: Any) -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, format, **picture.metadata, **settings)
-    return file.getvalue()
-
-
-def _with_opencv(picture: Picture, pixels: Array, suffix: str, *settings: int) -> bytes:
-    kinds = {
-        "exif": cv2.IMAGE_METADATA_EXIF,
-        "xmp": cv2.IMAGE_METADATA_XMP,
-        "icc_profile": cv2.IMAGE_METADATA_ICCP,
-    }
-    blocks = {
-        kind: np.frombuffer(picture.metadata[name].removeprefix(b"Exif\0\0"), np.uint8)
-        for name, kind in kinds.items()
-        if name in picture.metadata
-    }
-    written, content = cv2.imencodeWithMetadata(
-        suffix, swap_red_and_blue(pixels), list(blocks), list(blocks.values()), settings
-    )
-    if not written:
-        raise ValueError("the encoder refused it")
-    return content.tobytes()
-
-
-def _jpeg(picture: Picture, pixels: Array) -> bytes:
-    return _with_pillow(picture, pixels, "JPEG", quality=QUALITY, subsampling="4:4:4")
-
-
-def _differences(samples: Array) -> Array:
-    """Each pixel less the one to its left: PNG's Sub filter, and TIFF's predictor."""
-    steps = samples.copy()
-    steps[:, 1:] -= samples[:, :-1]
-    return steps
-
-
-def _deflated(pixels: Array, prepare: Callable[[Array], Array]) -> list[bytes]:
-    """A band of rows at a time, to spare memory. ISA-L is three times as fast as zlib."""
-    deflate = isal_zlib.compressobj(2)
-    bands = (np.atleast_3d(pixels[top : top + 128]) for top in range(0, len(pixels), 128))
-    return [*(deflate.compress(prepare(band).tobytes()) for band in bands), deflate.flush()]
-
-
-def _png(picture: Picture, pixels: Array) -> bytes:
-    """Pillow lacks 16-bit colour and OpenCV grey with alpha, so Pillow gives the metadata only."""
-
-    def filtered(band: Array) -> Array:
-        steps = _differences(band.astype(band.dtype.newbyteorder(">"), order="C").view(np.uint8))
-        return np.insert(steps.reshape(len(band), -1), 0, 1, axis=1)  # each row names its filter
-
-    height, width, channels = np.atleast_3d(pixels).shape
-    colour_type = (0, 4, 2, 6)[channels - 1]
-    file = io.BytesIO()
-    file.write(b"\x89PNG\r\n\x1a\n")
-    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, colour_type)
-    for name, data in ((b"IHDR", header), *picture.colour_chunks):
-        PngImagePlugin.putchunk(file, name, data)
-    if picture.metadata:
-        text = PngImagePlugin.PngInfo()
-        if xmp := picture.metadata.get("xmp"):
-            text.add_itxt("XML:com.adobe.xmp", xmp.decode(errors="replace"))
-        stub = _with_pillow(picture, np.zeros((1, 1), np.uint8), "PNG", pnginfo=text)
-        file.write(stub[stub.index(b"IHDR") + 21 : stub.rindex(b"IDAT") - 4])
-    for data in filter(None, _deflated(pixels, filtered)):
-        PngImagePlugin.putchunk(file, b"IDAT", data)
-    PngImagePlugin.putchunk(file, b"IEND")
-    return file.getvalue()
-
-
-def _webp(picture: Picture, pixels: Array) -> bytes:
-    # For lossless WebP, quality is effort.
-    quality = 20 if picture.lossless else QUALITY
-    return _with_pillow(
-        picture, pixels, "WEBP", lossless=picture.lossless, quality=quality, method=2, exact=True
-    )
-
-
-def _avif(picture: Picture, pixels: Array) -> bytes:
-    # Both encoders compress alpha as hard as colour, and it must stay exact.
-    quality = 90 if picture.alpha is None else 100
-    if picture.bits == 8:
-        subsampling = "4:0:0" if picture.pixels.ndim == 2 else "4:4:4"
-        return _with_pillow(
-            picture, pixels, "AVIF", quality=quality, subsampling=subsampling, speed=8
+        content = _WRITERS[format](
+            picture, pixels if format in _MAX_BITS else to_eight_bits(pixels)
         )
-    bits = min(picture.bits, 12)
-    settings = (cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, quality)
-    return _with_opencv(picture, to_depth(pixels, 16, bits), ".avif", *settings)
+    except JddnError:
+        raise
+    except (OSError, ValueError, RuntimeError, struct.error, cv2.error) as error:
+        raise JddnError(f"it cannot be written as {format} ({first_line(error)})") from error
+    if picture.read_only:
+        metadata.notices.append(f"written as {format}, since {picture.read_only} is only read")
+    if lost := list(dict.fromkeys(metadata.lost)):
+        more = f" and {len(lost) - _MAX_NAMED} more" if len(lost) > _MAX_NAMED else ""
+        metadata.notices.append(f"the output lacks {', '.join(lost[:_MAX_NAMED])}{more}")
+    return content, metadata.notices
 
 
-def _bmp(picture: Picture, pixels: Array) -> bytes:
-    if pixels.shape[2:] == (2,):
-        pixels = pixels[..., [0, 0, 0, 1]]
-    return _with_opencv(Picture(pixels), pixels, ".bmp")
+def _fit_colour_tags(metadata: Metadata, format: str) -> None:
+    """Where the format lacks the source's way to name its colours, a profile says the same."""
+    if format == "PNG" or (format == "AVIF" and metadata.cicp):
+        return
+    if colour.is_hdr(metadata) and not metadata.icc:
+        raise JddnError(f"{format} cannot keep its HDR colours: choose PNG or AVIF")
+    if not metadata.stand_in_icc:
+        metadata.drop(cicp="its cICP colour tags")
+    metadata.icc = metadata.icc or metadata.stand_in_icc
 
 
-def _tiff(picture: Picture, pixels: Array) -> bytes:
-    """EXIF is a TIFF header already, and no library here writes it beside 16-bit colour."""
-    height, width, channels = np.atleast_3d(pixels).shape
-    little_endian = pixels.dtype.newbyteorder("<")
-    strip = _deflated(pixels, lambda band: _differences(band).astype(little_endian))
-    tags = Image.Exif()
-    tags.load(picture.metadata.get("exif", b""))
-    for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
-        tags.get_ifd(directory)  # read before the byte order changes
-    tags.endian = "<"
-    dpi = picture.metadata.get("dpi", (None, None))
-    layout: dict[int, Any] = {
-        Tag.ImageWidth: width,
-        Tag.ImageLength: height,
-        Tag.BitsPerSample: (8 * pixels.itemsize,) * channels,
-        Tag.Compression: 8,  # deflate
-        Tag.PhotometricInterpretation: 2 if channels > 2 else 1,
-        Tag.StripOffsets: 0,  # Pillow counts from the end of the header
-        Tag.SamplesPerPixel: channels,
-        Tag.RowsPerStrip: height,
-        Tag.StripByteCounts: sum(map(len, strip)),
-        Tag.PlanarConfiguration: 1,
-        Tag.Predictor: 2,
-        Tag.ExtraSamples: None if picture.alpha is None else 2,  # not premultiplied
-        Tag.XResolution: dpi[0],
-        Tag.YResolution: dpi[1],
-        Tag.ResolutionUnit: 2 if dpi[0] else None,  # inches
-        Tag.InterColorProfile: picture.metadata.get("icc_profile"),
-        Tag.XMLPacket: picture.metadata.get("xmp"),
-    }
-    tags.update({tag: value for tag, value in layout.items() if value is not None})
-    return b"".join([tags.tobytes().removeprefix(b"Exif\0\0"), *strip])
+def _fit_pixels(picture: Picture, format: str) -> Picture:
+    metadata, pixels, alpha = picture.metadata, picture.pixels, picture.alpha
+    if format == "JPEG" and alpha is not None:
+        if alpha.min() < np.iinfo(alpha.dtype).max:
+            raise JddnError("JPEG cannot keep its transparency: choose PNG, WebP or TIFF")
+        alpha = None
+    if picture.bands is not None and format != "TIFF":
+        metadata.lost.append("its further channels")
+    if picture.bits > (bits := _MAX_BITS.get(format, 8)):
+        metadata.notices.append(f"rounded from {picture.bits} to {bits} bits")
+    space = colour.space_of(metadata.icc)
+    needs_rgb = format == "WEBP" or (format in ("AVIF", "BMP") and alpha is not None)
+    if pixels.ndim == 2 and needs_rgb:
+        pixels = colour.to_srgb(pixels, space, metadata) if space == "gray" else picture.rgb
+    elif metadata.icc and space != "rgb" and (space != "gray" or pixels.ndim == 3):
+        metadata.icc = b""
+        metadata.lost.append("its colour profile (which does not fit its pixels)")
+    return replace(picture, pixels=pixels, alpha=alpha)
 
 
-_ENCODERS = {"JPEG": _jpeg, "PNG": _png, "WEBP": _webp, "AVIF": _avif, "BMP": _bmp, "TIFF": _tiff}
+def _fit_descriptions(metadata: Metadata, format: str, height: int, width: int) -> None:
+    tags = metadata.exif
+    tags.describe_upright(height, width)
+    if format != "JPEG" or not metadata.extended_xmp:
+        metadata.merge_xmp()
+    metadata.xmp = xmp.describe_upright(metadata.xmp, height, width)
+    if tags.is_georeferenced and format != "TIFF":
+        metadata.lost.append("georeferencing that map programs can read")
+    if metadata.dpi and not tags.dpi and format in ("TIFF", "WEBP", "AVIF"):
+        tags.put_dpi(metadata.dpi)
+    if any(block.format == format for block in metadata.blocks):
+        metadata.text = []  # it is among them
+    else:
+        metadata.lost += [block.label for block in metadata.blocks if block.label]
+        metadata.blocks = []
+    if format != "PNG":
+        metadata.text = [pair for pair in metadata.text if not _put_text(tags, format, *pair)]
+    if format not in ("PNG", "JPEG"):
+        metadata.lost += [f"its text {keyword[:40]!r}" for keyword, _ in metadata.text]
+
+
+def _put_text(tags: exif.Exif, format: str, keyword: str, value: str) -> bool:
+    """Whether EXIF had a free place for it."""
+    if (tag := _TEXT_TAGS.get(keyword)) and tag not in tags.main:
+        tags.main[tag] = exif.Field(exif.ASCII, value.encode() + b"\0")
+        return True
+    photo = tags.directories[exif.PHOTO]
+    if keyword == "Comment" and format != "JPEG" and _USER_COMMENT not in photo:
+        text = value.encode("utf-16-le" if tags.order == "<" else "utf-16-be")
+        photo[_USER_COMMENT] = exif.Field(exif.UNDEFINED, b"UNICODE\0" + text)
+        return True
+    return False

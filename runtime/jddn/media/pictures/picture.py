@@ -1,11 +1,11 @@
 """A decoded picture, and the formats that we know."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import cv2
 
 from jddn.arrays import Array
+from jddn.media.pictures.metadata import Metadata
 
 FORMATS = {
     ".jpg": "JPEG",
@@ -19,8 +19,9 @@ FORMATS = {
     ".bmp": "BMP",
     ".avif": "AVIF",
 }
+"""What can be written."""
+READABLE = FORMATS | dict.fromkeys((".heic", ".heif", ".hif"), "HEIC")
 REFUSED = {
-    **dict.fromkeys((".heic", ".heif", ".hif"), "HEIC"),
     **dict.fromkeys(
         (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"), "camera raw"
     ),
@@ -30,6 +31,7 @@ REFUSED = {
     ".psd": "Photoshop",
     ".exr": "OpenEXR",
 }
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # OpenCV's codes, by EXIF orientation
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,17 @@ class Picture:
     """Upright; H×W if grey, else H×W×3 RGB; uint8 or uint16."""
     alpha: Array | None = None
     format: str = "PNG"
+    """What it is written as unless another is asked for."""
     lossless: bool = True
     bits: int = 8
-    metadata: dict[str, Any] = field(default_factory=dict)
-    """EXIF, XMP, colour profile and resolution, under the names that Pillow saves them by."""
-    colour_chunks: tuple[tuple[bytes, bytes], ...] = ()
-    """A PNG's gamma and primaries."""
-    left_out: str = ""
-    """An attachment of the file that its output will not have."""
+    """The source's depth. Pixels span their whole type whatever it is."""
+    metadata: Metadata = field(default_factory=Metadata)
+    bands: Array | None = None
+    """A TIFF's further channels, such as infrared."""
+    truncated: bool = False
+    """Whether some of the pixels could not be read."""
+    read_only: str = ""
+    """The source's format, if that cannot be written."""
 
     @property
     def rgb(self) -> Array:
@@ -53,8 +58,8 @@ class Picture:
         return cv2.cvtColor(self.pixels, cv2.COLOR_GRAY2RGB) if grey else self.pixels
 
 
-def swap_red_and_blue(pixels: Array) -> Array:
-    """Between RGB(A) and OpenCV's BGR(A)."""
-    if pixels.ndim == 2:
-        return pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
+def turned(pixels: Array, orientation: int) -> Array:
+    """As a viewer shows pixels that are stored in this EXIF orientation."""
+    if orientation >= 5:
+        pixels = cv2.transpose(pixels)
+    return cv2.flip(pixels, _FLIPS[orientation]) if orientation in _FLIPS else pixels
