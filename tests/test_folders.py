@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pillow_heif
 import pytest
+from PIL import Image
 
 from helpers import rainy_photo, refusal, run, save, script, shown, visible_files, wait_for
 from jddn import JddnError
@@ -34,6 +36,16 @@ def test_a_collision_is_refused_before_any_work():
     save("in/x.jpg"), save("in/x.png"), save("in/a.png")
     assert "would both become" in refusal("jddn-run", "in", "--format", "png")
     assert not Path("derained").exists()
+
+
+@pytest.mark.parametrize(("format", "twin"), [([], "1.JPG"), (["--format", "png"], "1.png")])
+def test_a_heic_beside_its_jpeg_gets_a_name_of_its_own(format, twin):
+    save("in/1.JPG")
+    for name in ("in/1.HEIC", "in/2.HEIC"):
+        pillow_heif.from_pillow(Image.fromarray(rainy_photo())).save(name)
+    run("in", *format)
+    suffix = twin[1:].lower()
+    assert visible_files("derained") == [f"1.HEIC{suffix}", twin, f"2{suffix}"]
 
 
 def test_an_output_folder_inside_the_input_is_not_read_again():
@@ -80,15 +92,15 @@ def test_a_folder_of_nothing_but_results_is_cleaned_when_named():
     ],
 )
 def test_any_error_names_its_file_and_the_rest_go_on(monkeypatch, error, cause):
-    clean_photo = worker.clean_photo
+    clean_picture = worker.clean_picture
 
     def failing_once(*arguments):
         if errors:
             raise errors.pop()
-        return clean_photo(*arguments)
+        return clean_picture(*arguments)
 
     errors = [error]
-    monkeypatch.setattr(worker, "clean_photo", failing_once)
+    monkeypatch.setattr(worker, "clean_picture", failing_once)
     names = {save(f"in/{n}.png").name for n in range(3)}
     messages = run("in", status=1).stderr
     (failed,) = names - set(visible_files("derained"))

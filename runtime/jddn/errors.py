@@ -8,6 +8,10 @@ class JddnError(ValueError):
     """Something given to JDDN cannot be used. The message is one line and names the cause."""
 
 
+class InferenceError(JddnError):
+    """The input was sound, and the model or the device failed on it."""
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Start the block's error messages with the file that they are about."""

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
-_CREDENTIALS = re.compile(r"(?<=[a-z]:/)(/?)[^\s/@]*(?::\S*)?@", re.IGNORECASE)
+# A Path turns :// into :/, and one letter before that is a drive.
+_CREDENTIALS = re.compile(r"(?<=[a-z]{2}:/)(/?)[^\s/@:]*(?::\S*)?@", re.IGNORECASE)
 _SECRET_PARAMETER = re.compile(
-    r"([a-z]:/\S*?(?:pass\w*|pwd|pas|token|key|secret|auth)=)[^\s'\"]*", re.IGNORECASE
+    r"([a-z]{2}:/+[^\s/]+/\S*?(?:pas\w*|pwd|token|key|secret|auth)=)[^\s'\"]*", re.IGNORECASE
 )
 
 
@@ -91,7 +92,7 @@ def say(message: str) -> None:
 
 def hide_passwords(text: str) -> str:
     """The text without the user, password or key of any URL in it."""
-    return _SECRET_PARAMETER.sub(r"\1...", _CREDENTIALS.sub(r"\1", text))
+    return _CREDENTIALS.sub(r"\1", _SECRET_PARAMETER.sub(r"\1...", text))
 
 
 def _fit_to_show(message: str) -> str:

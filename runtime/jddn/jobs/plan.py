@@ -95,13 +95,23 @@ def places(inputs: Sequence[Path], output: Path) -> dict[Path, Path]:
 
 def job_for(source: Path, place: Path, options: Options) -> Job:
     """`place` is the output's path if the format stays."""
-    format = None if is_video(source) else picture_format(None, options)
-    if format and pictures.FORMATS.get(place.suffix.lower()) != format:
-        stem = place.stem if names_a_file(place) else place.name
-        place = place.with_name(f"{stem}.{options.format}")
-    elif not format and (suffix := pictures.output_suffix(source)) != source.suffix:
-        place = place.with_suffix(suffix)
+    if is_video(source):
+        return _job(source, place, None, options)
+    format = picture_format(None, options)
+    suffix = f".{options.format}" if format else pictures.output_suffix(source)
+    if pictures.FORMATS.get(place.suffix.lower()) != pictures.FORMATS.get(suffix.lower()):
+        stem = place.stem if names_a_file(place) and not _has_twin(source) else place.name
+        place = place.with_name(stem + suffix)
     return _job(source, place, format, options)
+
+
+def _has_twin(source: Path) -> bool:
+    """Phones export IMG_1.JPG beside IMG_1.HEIC, and both would get one name."""
+    return pictures.READABLE.get(source.suffix.lower()) == "HEIC" and any(
+        source.with_suffix(spelling).exists()
+        for suffix in pictures.FORMATS
+        for spelling in (suffix, suffix.upper())
+    )
 
 
 def why_pass_over(path: Path) -> str | None:

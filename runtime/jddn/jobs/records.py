@@ -60,8 +60,8 @@ def find(output: Path) -> Record | None:
 def parse(content: bytes) -> Record | None:
     """None if it is damaged, so that its output counts as someone else's, and is kept."""
     match content.decode("ascii", "replace").split():
-        case ["0.1.0", source, *settings]:  # that release wrote a line of words
-            return Record(source, 0, " ".join(settings))
+        case ["0.1.0", made_from, *settings]:  # that release wrote a line of words
+            return Record(made_from, 0, " ".join(settings))
     try:
         fields = json.loads(content)
     except ValueError, RecursionError:

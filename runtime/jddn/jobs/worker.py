@@ -78,8 +78,10 @@ def deliver(
         full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
         result = outcome("failed", error=explain(error, source), disk_full=full)
     else:
-        whole = "cleaned" if written else "skipped"
-        result = outcome("truncated" if findings.truncated else whole, findings=findings)
+        result = outcome(
+            "truncated" if findings.truncated else "cleaned" if written else "skipped",
+            findings=findings,
+        )
     return replace(result, seconds=time.monotonic() - started)
 
 

@@ -45,7 +45,7 @@ def read(file: BinaryIO) -> Header:
 
     size = size_of(file)
     # Microscope formats would have it read far more than the pages.
-    tiff = tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)
+    tiff = tifffile.TiffFile(file, name="tif", is_lsm=False, is_ndpi=False, is_scanimage=False)
     pages = [page.aspage() for page in itertools.islice(tiff.pages, _MAX_PAGES)]
     if not pages:
         raise JddnError("damaged or truncated before its pixels begin")

@@ -1,0 +1,1 @@
+"""The HTTP server of `jddn-serve`. Needs the `serve` extra."""
