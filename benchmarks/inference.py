@@ -44,7 +44,7 @@ def eager(network: nn.Module) -> Runner:
 
 def bare(model: bytes) -> Runner:
     """The whole file in one session, on a tensor that is ready."""
-    session = providers.choose("auto", device=0, fallback=True, threads=0)(model)
+    session = providers.choose("auto").open(model)
     return lambda image: partial(session.run, None, {IMAGE: to_tensor(image)})
 
 
@@ -104,7 +104,7 @@ def _print_efficiency(times: dict[str, float], precision: str) -> None:
         '<ir_version: 10, opset_import: ["": 18]> '
         "product (float[2048, 2048] a) => (float[2048, 2048] b) { b = MatMul(a, a) }"
     )
-    session = providers.choose("auto", 0, True, 0)(product.SerializeToString())
+    session = providers.choose("auto").open(product.SerializeToString())
     seconds = take_turns({"": partial(session.run, None, {"a": matrix})}, 2)[""]
     peak = 2 * 2048**3 / seconds
     ours = operations(checkpoint.load_network(catalog.find_checkpoint("default")), *SMALL)

@@ -89,6 +89,25 @@ def test_a_model_and_its_results_folder_score_alike(pairs):
     assert f"{report['mean']['default']['psnr']:.2f}" in invoke("jddn-eval", pairs).stdout
 
 
+def test_identical_pairs_are_reported_apart(pairs):
+    shutil.copytree(pairs, "set")
+    before = json.loads(invoke("jddn-eval", "set", "--json").stdout)
+    save("set/rainy/dry.png", photo()), save("set/clean/dry.png", photo())
+    report = json.loads(invoke("jddn-eval", "set", "--json").stdout)
+    assert report["mean"] == before["mean"]
+    assert (before["identical"], report["identical"]["count"]) == (None, 1)
+    assert "1 identical pairs" in invoke("jddn-eval", "set").stdout
+
+
+def test_a_sheet_replaces_only_a_sheet(pairs):
+    holiday = save("s.png").read_bytes()
+    assert "--overwrite" in refusal("jddn-eval", pairs, "--sheet", "s.png")
+    assert Path("s.png").read_bytes() == holiday
+    invoke("jddn-eval", pairs, "--sheet", "s.png", "--overwrite")
+    invoke("jddn-eval", pairs, "--sheet", "s.png", "--keep-mist")
+    assert shown("s.png").shape[0] == 8 * 262
+
+
 def test_a_missing_result_is_named(pairs):
     shutil.copytree(pairs / "rainy", "results")
     Path("results/3.png").unlink()

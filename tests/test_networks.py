@@ -7,7 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from helpers import invoke, largest_difference, psnr, rainy_photo, with_mist
 from jddn import Derainer
-from jddn.inference import engine
+from jddn.inference import providers
 from jddn_export.rewrite import rewritten
 from jddn_training import checkpoint, loader, networks
 from jddn_training.networks.blocks import brightest_pixel
@@ -119,7 +119,7 @@ def test_the_papers_networks_pass_through_the_toolchain(pairs, monkeypatch, arch
             "jddn-calibrate", "a.onnx", "--precision", precision, "--images", pairs, "--max-loss", 1
         )
         assert psnr(Derainer(f"a.{precision}.onnx").layers(image).clean, whole) > 35
-    monkeypatch.setattr(engine, "_CPU_TILE_SIDE", 1)
+    monkeypatch.setattr(providers, "_CPU_TILE_SIDE", 1)
     wide = np.tile(image[:, :600], (13, 1, 1))
     assert psnr(Derainer("a.onnx")(wide), derainer(wide)) > 50
     assert not operators_without_cuda_kernel(onnx.load("a.onnx"))

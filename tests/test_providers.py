@@ -9,21 +9,26 @@ from types import SimpleNamespace
 import onnx
 import pytest
 
-from helpers import photo, psnr, refusal, run, save, with_mist, with_rain
-from jddn import Derainer, JddnError
+from helpers import ROOT, photo, psnr, refusal, run, save, visible_files, with_mist, with_rain
+from jddn import Derainer
 from jddn.cli import installation
-from jddn.inference import engine, providers
+from jddn.errors import InferenceError
+from jddn.inference import providers
 from jddn.inference.providers import CPU, CUDA
 from jddn.models import catalog
+
+STORED_MODEL = ROOT / "tests/stored/format-1/jddn-fast.onnx"
 
 
 @pytest.fixture
 def gpu(monkeypatch):
-    state = SimpleNamespace(works=True, room=10**9, settings=None, shapes=[])
+    state = SimpleNamespace(works=True, cudnn=True, room=10**9, settings=None, shapes=[], faults=0)
+    library = providers.onnxruntime()
 
-    class Session(providers.ort.InferenceSession):
+    class Session(library.InferenceSession):
         def __init__(self, model, options, providers, **rest):
             self.on_cuda = providers[0] != CPU and state.works
+            self.convolves = b"Conv" in model
             if providers[0] != CPU:
                 state.settings = providers[0][1]
             super().__init__(model, options, providers=[CPU], **rest)
@@ -31,19 +36,23 @@ def gpu(monkeypatch):
         def get_providers(self):
             return [CUDA, CPU] if self.on_cuda else [CPU]
 
-    real_run = engine.Engine._run
+    real_run = providers.run
 
-    def run_within_memory(self, feeds, outputs):
-        if "clean" in outputs:
+    def run_as_a_gpu_would(session, feeds, outputs):
+        if session.on_cuda and session.convolves and not state.cudnn:
+            raise RuntimeError("cuDNN is unavailable\nand more")
+        if "clean" in outputs and feeds["image"].shape[2] > 16:
             if feeds["image"][:, 0].size > state.room:
                 raise RuntimeError("Failed to allocate memory for requested buffer")
+            if state.faults and feeds["image"].shape[2] == 33:
+                raise RuntimeError("CUDNN_STATUS_EXECUTION_FAILED")
             state.shapes.append(feeds["image"].shape)
-        return real_run(self, feeds, outputs)
+        return real_run(session, feeds, outputs)
 
-    monkeypatch.setattr(providers.ort, "InferenceSession", Session)
-    monkeypatch.setattr(providers.ort, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(library, "InferenceSession", Session)
+    monkeypatch.setattr(library, "get_available_providers", lambda: [CUDA, CPU])
     monkeypatch.setattr(providers, "_preload_libraries", lambda: None)
-    monkeypatch.setattr(engine.Engine, "_run", run_within_memory)
+    monkeypatch.setattr(providers, "run", run_as_a_gpu_would)
     return state
 
 
@@ -69,19 +78,49 @@ def test_a_listed_but_broken_cuda_is_found_out(gpu, caplog):
     assert "cuDNN" in refusal("jddn-run", "a.png", "--provider", "cuda", "--no-fallback")
 
 
-def test_batches_keep_one_shape_and_shrink_when_memory_runs_out(gpu, monkeypatch, exact):
-    monkeypatch.setattr(engine, "_CUDA_TILE_SIDE", 640)
-    image = with_rain(with_mist(photo(700, 1300)))
-    derainer = Derainer(precision="fp32")
-    expected, gpu.shapes = exact(image), []
-    assert psnr(derainer(image), expected) > 50
-    assert [shape[0] for shape in set(gpu.shapes)] == [4]
+def test_a_driver_without_cudnn_is_found_out(gpu, caplog):
+    gpu.cudnn = False
+    assert Derainer().provider == "cpu"
+    assert Derainer(provider="cuda")(photo()).shape == photo().shape
+    assert caplog.messages == ["CUDA is not available, so the CPU is used: cuDNN is unavailable"]
 
-    gpu.room = 330**2
-    assert psnr(derainer(image), expected) > 50
+
+def test_only_fp32_does_without_tf32(gpu):
+    Derainer(precision="fp32")
+    assert gpu.settings["use_tf32"] == 0
+    Derainer(precision="fp16")
+    assert "use_tf32" not in gpu.settings
+
+
+def test_batches_keep_one_shape_shrink_when_memory_runs_out_and_recover(gpu, monkeypatch):
+    monkeypatch.setattr(providers, "_CUDA_TILE_SIDE", 400)
+    image = with_rain(with_mist(photo(420, 1300)))
+    expected = Derainer(STORED_MODEL, "cpu")(image)
+    derainer = Derainer(STORED_MODEL)
+
+    def shapes():
+        gpu.shapes.clear()
+        assert psnr(derainer(image), expected) > 50
+        return set(gpu.shapes)
+
+    ((batch, _, height, width),) = roomy = shapes()
+    assert batch == 4
+    gpu.room = 230**2
+    assert all(n == 1 and h * w < height * width / 2 for n, _, h, w in shapes())
+    gpu.room = 10**9
+    for _ in range(20):
+        derainer(image[:8, :8])
+    assert shapes() == roomy
     gpu.room = 10
-    with pytest.raises(JddnError, match="out of memory"):
+    with pytest.raises(InferenceError, match="out of memory"):
         derainer(image)
+
+
+def test_an_inference_error_names_its_file_and_the_rest_go_on(gpu):
+    gpu.faults = 1
+    save("in/a.png"), save("in/b.png", photo(33, 40)), save("in/c.png")
+    assert "b.png: inference failed: CUDNN" in run("in", "-o", "out", status=1).stderr
+    assert visible_files("out") == ["a.png", "c.png"]
 
 
 # Listing a build's CUDA kernels needs a GPU. Each of these was looked up instead, for opset 18,
@@ -114,8 +153,26 @@ def test_info_shows_providers_models_and_a_double_install(gpu, monkeypatch):
     assert "Both are installed" in text
 
 
-def test_telemetry_is_off():
-    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+def test_telemetry_is_off_as_the_library_loads_and_the_environment_is_as_it_was():
+    script = """
+import os, sys
+seen = []
+def note(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        seen.append(os.environ.get("ORT_DISABLE_TELEMETRY"))
+        if seen != ["1"]:
+            os._exit(2)
+sys.addaudithook(note)
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+import cv2, ray
+before = dict(os.environ)
+import jddn, jddn.jobs.cluster
+assert not seen and os.environ == before
+jddn.Derainer()
+assert seen and os.environ == before
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert not result.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads each thread's affinity")

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from helpers import photo, psnr, with_mist, with_rain
 from jddn import Derainer
-from jddn.inference import engine
+from jddn.inference import providers
 from jddn.inference.tiles import plan_tiles
-from jddn.models import catalog
 from jddn.models.contract import ModelInfo
 
 
@@ -32,10 +31,32 @@ def test_tiles_are_alike_and_cover_each_pixel_once(height, width, side, fixed):
     assert (covered == 1).all()
 
 
-@pytest.mark.parametrize("model", catalog.shipped_names())
+@given(
+    height=st.integers(1, 9000),
+    width=st.integers(1, 9000),
+    margin=st.integers(0, 200),
+    alignment=st.sampled_from([1, 8, 32]),
+)
+def test_tiles_end_with_the_picture_and_stay_within_their_room(height, width, margin, alignment):
+    tiles = plan_tiles(height, width, 1000, ModelInfo("", "", margin, alignment, 128, (), ()))
+    rows, columns = tiles[-1]
+    assert (rows.seen.stop, columns.seen.stop) == (height, width)
+    assert rows.start % alignment == columns.start % alignment == 0
+    assert rows.length * columns.length < 1.2 * 1000**2
+
+
+@pytest.mark.parametrize(("margin", "most"), [(48, 1.13), (128, 1.27), (192, 1.35)])
+def test_margins_add_little_to_a_large_photo(margin, most):
+    info = ModelInfo("", "int8", margin, 8, 128, (), ())
+    tiles = plan_tiles(4000, 6000, providers.Cpu().tiling(info).side, info)
+    assert sum(rows.length * columns.length for rows, columns in tiles) < most * 24e6
+
+
+@pytest.mark.parametrize("model", ["default", "rain100"])
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision):
-    image = with_rain(with_mist(photo(1301, 1803)))
+    image = with_rain(with_mist(photo(301, 1103)))
+    whole = Derainer(model, "cpu", precision)(image)
+    monkeypatch.setattr(providers, "_CPU_TILE_SIDE", 300)
     tiled = Derainer(model, "cpu", precision)(image)
-    monkeypatch.setattr(engine, "_CPU_TILE_SIDE", 10000)
-    assert 50 < psnr(Derainer(model, "cpu", precision)(image), tiled) < 300  # it was tiled
+    assert 50 < psnr(whole, tiled) < 300  # it was tiled

@@ -1,11 +1,12 @@
 """Make a checkpoint a shipped model: its weights alone, and its fp32, fp16 and int8 files."""
 
-import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
+from jddn.atomic import replacing
 from jddn.cli.common import FOLDER, command
 from jddn.models import catalog
 from jddn_calibration.calibrate import calibrate
@@ -19,7 +20,7 @@ from jddn_training import checkpoint
 @click.argument("weights", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--images", type=FOLDER, required=True, help="Pairs from no test set.")
 def main(name: str, weights: Path, images: Path) -> None:
-    """All four files are replaced, or none."""
+    """NAME is a stem in manifest.toml. All four files are replaced, or none."""
     with tempfile.TemporaryDirectory() as folder:
         base = Path(folder) / name
         checkpoint.save(base.with_suffix(".pt"), checkpoint.load_network(weights))
@@ -27,8 +28,14 @@ def main(name: str, weights: Path, images: Path) -> None:
         for precision in ("fp16", "int8"):
             converted = base.with_suffix(f".{precision}.onnx")
             calibrate(base.with_suffix(".onnx"), precision, images, converted, DEFAULT_MAX_LOSS)
-        for file in Path(folder).iterdir():
-            shutil.copy(file, catalog.FOLDER)
+        install(list(Path(folder).iterdir()), catalog.FOLDER)
+
+
+def install(files: list[Path], folder: Path) -> None:
+    """All are written before the first is renamed into place."""
+    with ExitStack() as stack:
+        for file in files:
+            stack.enter_context(replacing(folder / file.name)).write_bytes(file.read_bytes())
 
 
 if __name__ == "__main__":

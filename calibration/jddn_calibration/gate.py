@@ -4,28 +4,19 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
 
 from jddn import Derainer, JddnError
 from jddn.arrays import Array
-from jddn.media import pictures
+from jddn_calibration.examples import Example
 from jddn_evaluation.metrics import luma_psnr
-from jddn_evaluation.selection import middle
 
 DEFAULT_MAX_LOSS = 0.15
-_SIDE = 640
 _PSNR_CEILING = 40.0
 """Above this nobody sees a difference, and dry pictures would decide the mean."""
 _TYPICAL_PSNR = 30.0
-
-
-@dataclass(frozen=True)
-class Example:
-    rainy: Path
-    clean: Path | None
 
 
 @dataclass(frozen=True)
@@ -50,13 +41,13 @@ def compare(before: Derainer, after: Derainer, examples: Sequence[Example]) -> C
     _check_extremes(after)
     agreements, scores, times = [], [], []
     for example in examples:
-        rainy = _read(example.rainy)
-        (first, first_time), (second, second_time) = _timed(before, rainy), _timed(after, rainy)
+        (first, first_time), (second, second_time) = (
+            _timed(derainer, example.rainy) for derainer in (before, after)
+        )
         times.append((first_time, second_time))
-        agreements.append(luma_psnr(second, first))
-        if example.clean:
-            clean = _read(example.clean)
-            scores.append([min(_PSNR_CEILING, luma_psnr(r, clean)) for r in (first, second)])
+        agreements += map(luma_psnr, second, first)
+        for clean, *results in zip(example.clean or (), first, second, strict=False):
+            scores.append([luma_psnr(result, clean, _PSNR_CEILING) for result in results])
     # Errors are averaged, not decibels, so that a few exact matches hide nothing.
     agreement = -10 * math.log10(fmean(10 ** (-value / 10) for value in agreements))
     psnr = (fmean(s[0] for s in scores), fmean(s[1] for s in scores)) if scores else None
@@ -64,16 +55,15 @@ def compare(before: Derainer, after: Derainer, examples: Sequence[Example]) -> C
     return Comparison(agreement, psnr, milliseconds, after.provider)
 
 
-def _read(path: Path) -> Array:
-    return middle(pictures.read_rgb(path), _SIDE, _SIDE)
-
-
-def _timed(derainer: Derainer, image: Array) -> tuple[Array, float]:
+def _timed(derainer: Derainer, frames: Sequence[Array]) -> tuple[list[Array], float]:
     start = time.perf_counter()
-    return derainer(image), 1000 * (time.perf_counter() - start)
+    results = list(derainer.frames(frames))
+    return results, 1000 * (time.perf_counter() - start) / len(frames)
 
 
 def _check_extremes(derainer: Derainer) -> None:
     for name, level in (("black", 0), ("white", 1), ("dense fog", 0.85)):
-        if not np.isfinite(derainer(np.full((64, 64, 3), level, np.float32))).all():
+        frames = np.full((2, 64, 64, 3), level, np.float32)
+        frames[1, :, 30] = 0.5  # a change, so that a temporal model runs too
+        if not np.isfinite(list(derainer.frames(frames))).all():
             raise JddnError(f"the converted model gives NaN on {name}: nothing was written")

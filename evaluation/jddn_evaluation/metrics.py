@@ -21,13 +21,14 @@ def channels_of(image: Array, rgb: bool = False) -> Array:
     return scaled if rgb else cv2.transform(scaled, np.append(LUMA_WEIGHTS, 16)[None])
 
 
-def psnr(picture: Array, reference: Array) -> float:
+def psnr(picture: Array, reference: Array, ceiling: float = PSNR_CEILING) -> float:
     error = cv2.norm(picture, reference, cv2.NORM_L2SQR) / picture.size
-    return min(PSNR_CEILING, 10 * math.log10(255**2 / error)) if error else PSNR_CEILING
+    return min(ceiling, 10 * math.log10(255**2 / error)) if error else ceiling
 
 
-def luma_psnr(image: Array, reference: Array) -> float:
-    return psnr(channels_of(image), channels_of(reference))
+def luma_psnr(image: Array, reference: Array, ceiling: float = PSNR_CEILING) -> float:
+    """A lower `ceiling` keeps dry pictures from deciding a mean."""
+    return psnr(channels_of(image), channels_of(reference), ceiling)
 
 
 def windowed(picture: Array, window: int, sigma: float) -> Array:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jddn.errors import JddnError
 from jddn.media import pictures
+from jddn.media.video.containers import is_video
 
 _FOLDER_PAIRS = (
     ("rainy", "clean"),
@@ -24,24 +25,24 @@ class Pair:
     clean: Path
 
 
-def list_pictures(folder: Path, pattern: str = "**/*") -> list[Path]:
+def list_pictures(folder: Path, pattern: str = "**/*", videos: bool = False) -> list[Path]:
     return sorted(
         path
         for path in folder.glob(pattern)
-        if path.suffix.lower() in pictures.FORMATS
+        if (path.suffix.lower() in pictures.READABLE or (videos and is_video(path)))
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
 
 
-def has_pairs(folder: Path) -> bool:
-    return all(_sides(folder))
+def has_pairs(folder: Path, videos: bool = False) -> bool:
+    return all(_sides(folder, videos))
 
 
-def find_pairs(folder: Path) -> list[Pair]:
+def find_pairs(folder: Path, videos: bool = False) -> list[Pair]:
     """Every pair in `folder`. Anything unmatched, ambiguous or unequal in size is an error."""
     if not folder.is_dir():
         raise JddnError(f"{folder} is not a folder")
-    rainy, clean = _sides(folder)
+    rainy, clean = _sides(folder, videos)
     if not rainy:
         layouts = ", ".join(f"{a}/ + {b}/" for a, b in _FOLDER_PAIRS)
         raise JddnError(f"no pairs in {folder}: expected {layouts}, or rain-N + norain-N files")
@@ -57,8 +58,8 @@ def find_pairs(folder: Path) -> list[Pair]:
             problems.append(f"{path} has {len(matches) or 'no'} clean counterparts")
             continue
         pairs.append(Pair(name, path, matches[0]))
-        sizes = [pictures.measure(side) for side in (path, matches[0])]
-        if sizes[0] != sizes[1]:
+        sizes = [pictures.measure(side) for side in (path, matches[0]) if not is_video(side)]
+        if len(set(sizes)) > 1:
             first, second = (f"{width}×{height}" for height, width in sizes)
             problems.append(f"{path} is {first} but {matches[0]} is {second}")
     used = {pair.clean for pair in pairs}
@@ -69,22 +70,22 @@ def find_pairs(folder: Path) -> list[Pair]:
     return pairs
 
 
-def _sides(folder: Path) -> tuple[list[tuple[str, Path]], list[tuple[str, Path]]]:
+def _sides(folder: Path, videos: bool) -> tuple[list[tuple[str, Path]], list[tuple[str, Path]]]:
     children = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
     for rainy, clean in _FOLDER_PAIRS:
         if rainy in children and clean in children:
-            return named_pictures(children[rainy]), named_pictures(children[clean])
+            return named_pictures(children[rainy], videos), named_pictures(children[clean], videos)
 
     def prefixed(where: Path, prefix: str) -> list[tuple[str, Path]]:
-        paths = list_pictures(where, "*")
+        paths = list_pictures(where, "*", videos)
         return _named(where, (path for path in paths if path.name.lower().startswith(prefix)))
 
     return prefixed(children.get("rainy", folder), "rain-"), prefixed(folder, "norain-")
 
 
-def named_pictures(folder: Path) -> list[tuple[str, Path]]:
+def named_pictures(folder: Path, videos: bool = False) -> list[tuple[str, Path]]:
     """The pictures below `folder`, each with the name that it shares with its counterparts."""
-    return _named(folder, list_pictures(folder))
+    return _named(folder, list_pictures(folder, videos=videos))
 
 
 def _named(folder: Path, paths: Iterable[Path]) -> list[tuple[str, Path]]:

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from jddn.arrays import Array, to_eight_bits
-from jddn_evaluation.scoring import Scored
+from jddn_evaluation.metrics import PSNR_CEILING
+from jddn_evaluation.scoring import INPUT, Scored
 from jddn_evaluation.selection import middle
 
 PictureScores = list[tuple[str, dict[str, dict[str, float]]]]
@@ -25,9 +26,21 @@ def means(pictures: PictureScores) -> dict[str, dict[str, float]]:
     }
 
 
+def _apart(pictures: PictureScores) -> tuple[PictureScores, PictureScores]:
+    """The pairs that differ, and the identical ones, whose scores would swamp a mean."""
+    groups: tuple[PictureScores, PictureScores] = ([], [])
+    for name, scores in pictures:
+        groups[scores[INPUT]["psnr"] == PSNR_CEILING].append((name, scores))
+    return groups
+
+
 def as_table(pictures: PictureScores) -> str:
+    groups = zip(_apart(pictures), ("pairs", "identical pairs"), strict=True)
+    return "\n".join(_table(f"{len(group)} {kind}", group) for group, kind in groups if group)
+
+
+def _table(title: str, pictures: PictureScores) -> str:
     rows = means(pictures)
-    title = f"{len(pictures)} pairs"
     width = max(map(len, [title, *rows]))
     lines = [title.ljust(width) + "".join(f"{m.upper():>10}" for m in next(iter(rows.values())))]
     for method, scores in rows.items():
@@ -37,8 +50,13 @@ def as_table(pictures: PictureScores) -> str:
 
 
 def as_json(pictures: PictureScores) -> str:
-    each = [{"name": name, "scores": scores} for name, scores in pictures]
-    return json.dumps({"mean": means(pictures), "pictures": each}, indent=2) + "\n"
+    differing, identical = _apart(pictures)
+    report = {
+        "mean": means(differing or identical),
+        "identical": {"count": len(identical), "mean": means(identical)} if identical else None,
+        "pictures": [{"name": name, "scores": scores} for name, scores in pictures],
+    }
+    return json.dumps(report, indent=2) + "\n"
 
 
 def as_csv(pictures: PictureScores) -> str:
@@ -60,7 +78,7 @@ def sheet_row(scored: Scored) -> Array:
     captions = {
         f"{name}  {s['psnr']:.2f} dB": scored.results[name] for name, s in scored.scores.items()
     }
-    captions[f"clean: {scored.pair.name}"] = scored.clean
+    captions[f"clean: {scored.name}"] = scored.clean
     return np.hstack([_cell(caption, picture) for caption, picture in captions.items()])
 
 

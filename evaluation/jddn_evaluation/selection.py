@@ -1,11 +1,8 @@
 """Taking a little of a large set, or of a large picture."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from jddn.arrays import Array
-
-T = TypeVar("T")
 
 
 def spread[T](items: Sequence[T], count: int) -> list[T]:

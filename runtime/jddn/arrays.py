@@ -39,9 +39,20 @@ def white_of(dtype: np.dtype[Any]) -> int:
     return 1 if dtype.kind == "f" else int(np.iinfo(dtype).max)
 
 
+def depth_of(dtype: np.dtype[Any]) -> int:
+    """OpenCV's name for it."""
+    return _DEPTHS.get(dtype, cv2.CV_32F)
+
+
+def luma_of(rgb: Array) -> Array:
+    """H×W float32 in [0, 1], by BT.601, from whole numbers or float32."""
+    luma = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    return luma.clip(0, 1) if rgb.dtype.kind == "f" else luma / np.float32(white_of(rgb.dtype))
+
+
 def to_tensor(image: Array) -> Array:
-    """H×W×3 of any accepted type to 1×3×H×W float32 in [0, 1]."""
-    tensor = np.empty((1, 3, *image.shape[:2]), np.float32)
+    """H×W×C of any accepted type to 1×C×H×W float32 in [0, 1]."""
+    tensor = np.empty((1, image.shape[2], *image.shape[:2]), np.float32)
     if image.dtype.kind == "f":
         np.clip(image.transpose(2, 0, 1), 0, 1, out=tensor[0])
         return tensor

@@ -1,5 +1,6 @@
 """The API: arrays in, arrays out."""
 
+import copy
 import functools
 import hashlib
 import logging
@@ -7,22 +8,21 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict, Unpack, cast
+from typing import NamedTuple, TypedDict, Unpack, cast
 
-import cv2
 import numpy as np
 from PIL.Image import Image
 
 from jddn import images
-from jddn.arrays import Array, Tensors, as_map, blend, from_planes, side_by_side
-from jddn.errors import JddnError
-from jddn.inference import providers
+from jddn.arrays import Array, Tensors, as_map, luma_of, side_by_side
+from jddn.errors import JddnError, check_choice
+from jddn.inference import providers, temporal
 from jddn.inference.engine import Engine
 from jddn.inference.steadying import Steadier
-from jddn.inference.tiles import sample_overview
 from jddn.layers import Amounts, Layers
 from jddn.models import catalog
-from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
+from jddn.models.contract import CLEAN, IMAGE, LIGHT, RAIN
+from jddn.results import Result
 
 log = logging.getLogger("jddn")
 
@@ -42,6 +42,7 @@ class Cleaning(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class _Request:
+    with_maps: bool = False
     keep_mist: bool = False
     strength: float = 1.0
     amounts: Amounts | None = None
@@ -49,6 +50,22 @@ class _Request:
     def __post_init__(self) -> None:
         if not 0 <= self.strength <= 1:
             raise JddnError(f"strength must be from 0 to 1, not {self.strength}")
+
+    def result(self, given: images.ArrayInput, found: Tensors, survey: Tensors) -> Result:
+        result = Result(given, found, survey, self.strength)
+        if self.amounts is not None:
+            self.amounts.add(*result.amounts(self.keep_mist))
+        return result
+
+
+class _Files(NamedTuple):
+    """One set of weights, at the precisions for ordinary and for 16-bit pictures."""
+
+    usual: Path
+    deep: Path
+
+    def for_picture(self, rgb: Array) -> Path:
+        return self.deep if rgb.dtype == np.uint16 else self.usual
 
 
 class Derainer:
@@ -76,28 +93,30 @@ class Derainer:
         fallback: bool = True,
         threads: int = 0,
     ) -> None:
-        _check_choice("provider", provider, providers.PROVIDERS)
-        _check_choice("precision", precision, ("auto", *catalog.PRECISIONS))
-        self._open_session = providers.choose(provider, device, fallback, threads)
-        self._threads = threads
-        on_cuda = self._open_session.func is providers.cuda_session
-        usual = deep = precision
-        if precision == "auto":
-            usual, deep = "fp16" if on_cuda else "int8", "fp32"
-        self._deep_path = catalog.find_onnx(model, deep)
-        self._usual_path = catalog.find_onnx(model, usual)
+        check_choice("provider", provider, providers.PROVIDERS)
+        check_choice("precision", precision, ("auto", *catalog.PRECISIONS))
+        self._provider = providers.choose(provider, device, fallback, threads)
+        self.provider = self._provider.name
+        """The provider that the session really got."""
+        chosen = (self._provider.precision, "fp32") if precision == "auto" else (precision,) * 2
+
+        def files(weights: catalog.ModelSpec) -> _Files:
+            return _Files(*(catalog.find_onnx(weights, each) for each in chosen))
+
         self._engines: dict[Path, Engine] = {}
         self._lock = threading.Lock()
-        engine = self._engine(self._usual_path)
-        self.provider = "cuda" if engine.on_cuda else "cpu"
-        """The provider that the session really got."""
-        self.precision = engine.info.precision
+        self._still = files(model)
+        self._video = files(name) if (name := catalog.video_weights(model)) else None
+        info = self._engine(self._still.usual).info
+        if info.neighbours:  # these weights know neither mist nor single pictures
+            self._still, self._video = files("default"), self._still
+        self.precision = info.precision
         if precision not in ("auto", self.precision):
             log.warning("%s is %s, and runs as it is", model, self.precision)
 
     def __call__[P: Picture](self, image: P, **options: Unpack[Cleaning]) -> P:
         """The picture without rain and mist."""
-        return next(self._results([image], _Request(**options), False)).clean
+        return cast(P, next(self._stills([image], _Request(**options))).clean())
 
     def compare[P: Picture](self, image: P, **options: Unpack[Cleaning]) -> P:
         """Before and after side by side, at twice the width."""
@@ -108,37 +127,17 @@ class Derainer:
 
     def layers[P: Picture](self, image: P, **options: Unpack[Cleaning]) -> Layers[P]:
         """The clean picture, with the rain, mist and light that were found."""
-        return next(self._results([image], _Request(**options), True))
+        return next(self._stills([image], _Request(True, **options))).layers()
 
     def frames[P: Picture](self, frames: Iterable[P], **options: Unpack[Cleaning]) -> Iterator[P]:
         """Clean a video's frames: one result for each, in order, at most one frame late."""
-        return (layers.clean for layers in self._results(frames, _Request(**options), False))
+        return (result.clean() for result in self._footage(frames, _Request(**options)))
 
     def frame_layers[P: Picture](
         self, frames: Iterable[P], **options: Unpack[Cleaning]
     ) -> Iterator[Layers[P]]:
         """As `frames`, giving `layers`."""
-        return self._results(frames, _Request(**options), True)
-
-    def _results[P: Picture](
-        self, pictures: Iterable[P], request: _Request, with_layers: bool
-    ) -> Iterator[Layers[P]]:
-        steady = Steadier()
-        for given in map(images.take, pictures):
-            image = given.rgb
-            engine, survey = self._survey(image, steady)
-            local = [n for n in (RAIN, MIST) if n in engine.info.layers and n not in survey]
-            found = engine.restore(image, survey, request.keep_mist, local if with_layers else ())
-            if request.amounts is not None:
-                request.amounts.add(*_measure(image, found[CLEAN], survey, request.keep_mist))
-            clean = given.like_input(blend(image, found[CLEAN], request.strength))
-            if with_layers and MIST in survey:
-                stretched = cv2.resize(survey[MIST][0, 0], image.shape[1::-1])
-                found[MIST] = as_map(stretched[None], image.dtype)
-            nothing = np.zeros(image.shape[:2] if with_layers else (1, 1), image.dtype)
-            rain, mist = (given.as_layer(found.get(name, nothing)) for name in (RAIN, MIST))
-            light = survey.get(LIGHT, np.zeros((1, 3, 1, 1), np.float32))
-            yield Layers(clean, rain, mist, from_planes(light[0], image.dtype).ravel())
+        return (result.layers() for result in self._footage(frames, _Request(True, **options)))
 
     @property
     def description(self) -> str:
@@ -147,33 +146,59 @@ class Derainer:
     @functools.cached_property
     def fingerprint(self) -> str:
         """Changes whenever the weights or the precision do."""
-        files = (self._usual_path, self._deep_path)
+        files = (*self._still, *(self._video or ()))
         return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
-    def _survey(self, image: Array, steady: Steadier) -> tuple[Engine, Tensors]:
-        engine = self._engine(self._deep_path if image.dtype == np.uint16 else self._usual_path)
-        survey = engine.survey(image)
-        return engine, steady(image, survey)
+    def _stills(self, pictures: Iterable[Picture], request: _Request) -> Iterator[Result]:
+        steady = Steadier()
+        for given in map(images.take, pictures):
+            engine = self._engine(self._still.for_picture(given.rgb))
+            survey = steady(given.rgb, engine.survey)
+            maps = [name for name in engine.info.layers if name != LIGHT and name not in survey]
+            found = engine.restore(
+                {IMAGE: given.rgb}, survey, request.keep_mist, maps if request.with_maps else ()
+            )
+            yield request.result(given, found, survey)
+
+    def _footage(self, frames: Iterable[Picture], request: _Request) -> Iterator[Result]:
+        if self._video is None:
+            yield from self._stills(frames, request)
+            return
+        video, clip = self._video, temporal.Clip()
+
+        def prepared(picture: Picture) -> tuple[images.ArrayInput, temporal.Frame]:
+            given = images.take(copy.copy(picture))  # the caller may refill its buffer
+            info = self._engine(video.for_picture(given.rgb)).info
+            return given, temporal.Frame.of(given.rgb, info.flow_pixels)
+
+        for (given, frame), following in _with_next(map(prepared, frames)):
+            engines = (self._engine(files.for_picture(given.rgb)) for files in (video, self._still))
+            streakless, survey = clip.clean(frame, following[1] if following else None, *engines)
+            clean = streakless if request.keep_mist else temporal.without_mist(streakless, survey)
+            found = {CLEAN: clean.astype(given.rgb.dtype)}
+            if request.with_maps:
+                rain = (frame.luma - luma_of(streakless))[None]
+                found[RAIN] = as_map(rain, given.rgb.dtype)
+            yield request.result(given, found, survey)
 
     def _engine(self, path: Path) -> Engine:
         with self._lock:
             if path not in self._engines:
-                self._engines[path] = Engine(path, self._open_session, self._threads)
+                self._engines[path] = Engine(path, self._provider)
             return self._engines[path]
 
 
-def _measure(image: Array, clean: Array, survey: Tensors, keep_mist: bool) -> tuple[float, float]:
-    """The amounts of rain and mist, from a grid of samples."""
-    before, after = (sample_overview(picture, 128)[0] for picture in (image, clean))
-    mist = cv2.resize(survey[MIST][0, 0], (128, 128)) if MIST in survey else np.zeros(1)
-    if LIGHT in survey and not keep_mist:
-        after += (survey[LIGHT][0] - after) * mist
-    return float((before - after).clip(0).mean()), float(mist.mean())
-
-
-def _check_choice(what: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise JddnError(f"{what} must be one of {', '.join(choices)}, not {value!r}")
+def _with_next[T](items: Iterator[T]) -> Iterator[tuple[T, T | None]]:
+    """If the source breaks off, its last good item still comes before the error."""
+    current = next(items, None)
+    while current is not None:
+        try:
+            following = next(items, None)
+        except Exception:
+            yield current, None
+            raise
+        yield current, following
+        current = following
 
 
 @functools.cache

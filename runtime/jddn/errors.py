@@ -1,6 +1,6 @@
 """The one exception that users are meant to read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -18,7 +18,12 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except JddnError as error:
-        raise JddnError(f"{source}: {error}") from error
+        raise type(error)(f"{source}: {error}") from error
+
+
+def check_choice(what: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise JddnError(f"{what} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def first_line(error: BaseException) -> str:

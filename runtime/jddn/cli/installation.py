@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib import metadata
+from itertools import product
 
 from jddn.inference import providers
 from jddn.models import catalog
@@ -23,7 +24,8 @@ def describe_installation(device: int) -> Iterator[str]:
     reason = providers.why_no_cuda(device)
     yield f"  cuda: {f'does not work: {reason}' if reason else f'works on device {device}'}"
     yield "models:"
-    for name in catalog.shipped_names():
-        for precision in catalog.PRECISIONS:
-            path = catalog.model_path(name, precision)
-            yield f"  {name} {precision}: {path} ({path.stat().st_size / 1e6:.1f} MB)"
+    for name, model in catalog.manifest().items():
+        yield f"  {name}: for {model.purpose}; {model.terms}"
+        for weights, precision in product(filter(None, (name, model.video)), model.precisions):
+            path = catalog.model_path(weights, precision)
+            yield f"    {weights} {precision}: {path} ({path.stat().st_size / 1e6:.1f} MB)"

@@ -1,6 +1,7 @@
 """Covering a picture with overlapping tiles of one shape."""
 
 import math
+import threading
 from dataclasses import dataclass
 from itertools import pairwise, product
 
@@ -9,6 +10,9 @@ import numpy as np
 
 from jddn.arrays import Array, to_tensor
 from jddn.models.contract import ModelInfo
+
+_SMALLEST_SIDE = 192
+_MOST_PATIENCE = 64
 
 
 @dataclass(frozen=True)
@@ -32,29 +36,97 @@ class Span:
 Tile = tuple[Span, Span]
 
 
+@dataclass(frozen=True)
+class Tiling:
+    side: int
+    batch: int = 1
+    at_once: int = 1
+    """Batches in flight."""
+
+    def halved(self) -> Tiling | None:
+        if self.batch > 1 or self.at_once > 1:
+            return Tiling(self.side, max(1, self.batch // 2))
+        return Tiling(self.side // 2) if self.side > _SMALLEST_SIDE else None
+
+
+class Backoff:
+    """Tiles shrink when memory runs out, and grow again after some successes.
+
+    Each failure doubles their number, so a small device is not tried anew at every picture.
+    """
+
+    def __init__(self, tiling: Tiling) -> None:
+        self._sizes = [tiling]
+        self._successes, self._patience = 0, 1
+        self._lock = threading.Lock()
+
+    @property
+    def tiling(self) -> Tiling:
+        return self._sizes[-1]
+
+    def shrink(self, failed: Tiling) -> bool:
+        """Whether there is something else to try."""
+        with self._lock:
+            if failed != self.tiling:  # another thread has changed it already
+                return True
+            if (smaller := failed.halved()) is None:
+                del self._sizes[1:]
+                return False
+            self._sizes.append(smaller)
+            self._successes, self._patience = 0, min(2 * self._patience, _MOST_PATIENCE)
+            return True
+
+    def succeed(self) -> None:
+        with self._lock:
+            self._successes += 1
+            if len(self._sizes) == 1:
+                self._patience = 1
+            elif self._successes >= self._patience:
+                self._sizes.pop()
+
+
 def plan_tiles(height: int, width: int, side: int, info: ModelInfo) -> list[Tile]:
     """Tiles of about `side` × `side` pixels at most, or of the model's fixed size."""
-    if info.fixed_size:
-        tile_height, tile_width = info.fixed_size
-    else:
-        side = max(side, 4 * info.tile_margin)
-        # A thin picture gets long tiles.
-        tile_height = _even_length(height, max(side, side**2 // width), info)
-        tile_width = _even_length(width, max(side, side**2 // tile_height), info)
+    tile_height, tile_width = info.fixed_size or _cheapest_shape(height, width, side, info)
     return list(product(_spans(height, tile_height, info), _spans(width, tile_width, info)))
+
+
+def _cheapest_shape(height: int, width: int, side: int, info: ModelInfo) -> tuple[int, int]:
+    """The shape that spends least on margins. A thin picture gets long tiles."""
+    shortest = 2 * _overlap(info)
+    area = max(side, shortest) ** 2
+    shapes = []
+    for longest in (side // 2, side * 3 // 4, side, side * 3 // 2, 2 * side, area // width):
+        tall = _even_length(height, max(longest, shortest), info)
+        if (room := area // tall) >= min(width, shortest):
+            shapes.append((tall, _even_length(width, room, info)))
+
+    def cost(shape: tuple[int, int]) -> int:
+        rows, columns = _spans(height, shape[0], info), _spans(width, shape[1], info)
+        return len(rows) * len(columns) * shape[0] * shape[1]
+
+    return min(shapes, key=cost, default=(min(height, shortest), min(width, shortest)))
 
 
 def _round_up(number: float, multiple: int) -> int:
     return math.ceil(number / multiple) * multiple
 
 
+def _overlap(info: ModelInfo) -> int:
+    return _round_up(max(1, 2 * info.tile_margin), info.tile_alignment)
+
+
 def _even_length(total: int, longest: int, info: ModelInfo) -> int:
-    """The shortest tile that covers `total` in as few steps as `longest` does."""
+    """The shortest tile that covers `total` in as few steps as `longest` does.
+
+    The last one starts aligned and ends with the picture, so the graph pads it as it would the
+    whole.
+    """
     if total <= longest:
         return total
-    overlap = 2 * info.tile_margin
+    overlap, rest = _overlap(info), total % info.tile_alignment
     count = math.ceil((total - overlap) / (longest - overlap))
-    return _round_up((total - overlap) / count, info.tile_alignment) + overlap
+    return _round_up((total - rest - overlap) / count, info.tile_alignment) + overlap + rest
 
 
 def _spans(total: int, length: int, info: ModelInfo) -> list[Span]:

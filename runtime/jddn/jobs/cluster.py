@@ -1,19 +1,18 @@
 """Running jobs on a Ray cluster whose machines see the same files under the same paths."""
 
 import logging
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-
 import ray
 
+from jddn import environment
 from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
+from jddn.inference import providers
 from jddn.jobs.options import Options
 from jddn.jobs.outcome import Outcome
 from jddn.jobs.plan import Job
@@ -39,7 +38,8 @@ def run_on_cluster(jobs: Sequence[Job], options: Options, address: str) -> Itera
     if not catalog.is_shipped(options.model):
         options = replace(options, model=str(catalog.find_onnx(options.model).absolute()))
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        with environment.variable("RAY_USAGE_STATS_ENABLED", "0"):  # for a head that we start
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise JddnError(f"cannot reach Ray at {address}: {first_line(error)}") from error
     try:
@@ -53,9 +53,27 @@ def _with_absolute_paths(job: Job) -> Job:
     return replace(job, source=job.source.absolute(), outputs=outputs)
 
 
+def _usable_gpus(listed: int, options: Options) -> int:
+    """Ray counts GPUs that ONNX Runtime may be unable to use, so one of them is tried."""
+    if options.provider == "cpu":
+        return 0
+    reason: str | None = "the cluster has no GPU"
+    if listed:  # Ray shows a worker its own GPU as device 0
+        probe: Any = ray.remote(providers.why_no_cuda).options(num_gpus=1)
+        try:
+            reason = ray.get(probe.remote(0))
+        except ray.exceptions.RayError as error:
+            reason = first_line(error)
+    if reason is None:
+        return listed
+    providers.fall_back(options.provider, options.fallback, reason)
+    return 0
+
+
 def _share_out(jobs: list[Job], options: Options) -> Iterator[Outcome]:
     resources = ray.cluster_resources()
-    gpus = 0 if options.provider == "cpu" else int(resources.get("GPU", 0))
+    gpus = _usable_gpus(int(resources.get("GPU", 0)), options)
+    options = replace(options, device=0) if gpus else replace(options, provider="cpu")
     remote: Any = ray.remote(JddnWorker).options(
         num_cpus=1, num_gpus=int(gpus > 0), max_restarts=-1, max_task_retries=_RETRIES
     )

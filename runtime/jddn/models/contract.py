@@ -4,16 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from jddn.arrays import MAX_PIXELS
 from jddn.errors import JddnError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that we read. Format 2 adds the time axis, so still models are written as 1."""
 OPSET = 18
+PRECISIONS = ("fp32", "fp16", "int8")
 
 IMAGE = "image"
+PREVIOUS = "previous"
+NEXT = "next"
 CLEAN = "clean"
 RAIN = "rain"
 MIST = "mist"
 LIGHT = "light"
+
+_TIME_AXIS = ("neighbours", "flow_pixels")
 
 
 @dataclass(frozen=True)
@@ -34,12 +41,17 @@ class ModelInfo:
     """Those of `rain`, `mist` and `light` that the graph has."""
     fixed_size: tuple[int, ...] = ()
     """Height and width, if the file takes one size only."""
+    neighbours: tuple[str, ...] = ()
+    """A temporal model's inputs beside `image`. All of its tensors are luma."""
+    flow_pixels: int = 0
+    """Its neighbours are aligned by optical flow on at most this many pixels."""
 
     def to_metadata(self) -> dict[str, str]:
-        fields = {"format_version": FORMAT_VERSION, **vars(self)}
+        fields = {"format_version": 2 if self.neighbours else 1, **vars(self)}
         return {
             f"jddn.{key}": ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
             for key, value in fields.items()
+            if self.neighbours or key not in _TIME_AXIS
         }
 
     @classmethod
@@ -50,7 +62,7 @@ class ModelInfo:
         try:
             version = int(metadata["jddn.format_version"])
             if version <= FORMAT_VERSION:
-                return cls(
+                info = cls(
                     architecture=metadata["jddn.architecture"],
                     precision=metadata["jddn.precision"],
                     tile_margin=int(metadata["jddn.tile_margin"]),
@@ -59,9 +71,33 @@ class ModelInfo:
                     whole_picture=items("whole_picture"),
                     layers=items("layers"),
                     fixed_size=tuple(map(int, items("fixed_size"))),
+                    neighbours=items("neighbours") if version == 2 else (),
+                    flow_pixels=int(metadata["jddn.flow_pixels"]) if version == 2 else 0,
                 )
         except (KeyError, ValueError) as error:
             raise JddnError(
                 "expected an ONNX file written by jddn-export, but this one lacks JDDN's metadata"
             ) from error
-        raise JddnError(f"ONNX format version {version} needs a newer release of jddn")
+        if version > FORMAT_VERSION:
+            raise JddnError(f"ONNX format version {version} needs a newer release of jddn")
+        info._check()
+        return info
+
+    def _check(self) -> None:
+        """These numbers size our buffers and loops, so a damaged file must not set them freely."""
+        height, width = (*self.fixed_size, 1, 1)[:2]
+        sound = {
+            "precision": self.precision in PRECISIONS,
+            "tile_margin": 0 <= self.tile_margin <= 1024,
+            "tile_alignment": 1 <= self.tile_alignment <= 256,
+            "overview_size": 1 <= self.overview_size <= 1024,
+            "whole_picture": set(self.whole_picture) <= {MIST, LIGHT},
+            "layers": set(self.layers) <= {RAIN, MIST, LIGHT},
+            "fixed_size": len(self.fixed_size) in (0, 2)
+            and min(height, width) > 0
+            and height * width <= MAX_PIXELS,
+            "neighbours": self.neighbours in ((), (PREVIOUS, NEXT)),
+            "flow_pixels": self.flow_pixels >= 1024 or not self.neighbours,
+        }
+        for key in (key for key, holds in sound.items() if not holds):
+            raise JddnError(f"the file's jddn.{key} is not valid: {getattr(self, key)!r:.40}")
