@@ -73,7 +73,7 @@ def _fit_colour_tags(metadata: Metadata, format: str) -> None:
     if colour.is_hdr(metadata) and not metadata.icc:
         raise JddnError(f"{format} cannot keep its HDR colours: choose PNG or AVIF")
     if not metadata.stand_in_icc:
-        metadata.drop(cicp="its cICP colour tags")
+        metadata.lose("cicp")
     metadata.icc = metadata.icc or metadata.stand_in_icc
 
 

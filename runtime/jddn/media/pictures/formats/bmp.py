@@ -34,13 +34,7 @@ def read(file: BinaryIO) -> Header:
 
 def write(picture: Picture, pixels: Array) -> bytes:
     metadata = picture.metadata
-    metadata.drop(
-        exif="its EXIF",
-        xmp="its XMP",
-        iptc="its IPTC",
-        photoshop="its Photoshop resources",
-        icc="its colour profile",
-    )
+    metadata.lose("exif", "xmp", "iptc", "photoshop", "icc")
     content = cv2.imencode(".bmp", swap_red_and_blue(pixels))[1]
     if metadata.dpi:
         struct.pack_into("<II", content.data, 38, *(round(d / 0.0254) for d in metadata.dpi))

@@ -12,12 +12,14 @@ import numpy as np
 from jddn.arrays import Array, to_depth
 from jddn.errors import JddnError
 from jddn.media.pictures import colour
-from jddn.media.pictures.formats import Header, refuse_frames, swap_red_and_blue
-from jddn.media.pictures.metadata import Metadata, xmp
+from jddn.media.pictures.formats import MAX_BLOCKS, Header, refuse_frames, swap_red_and_blue
+from jddn.media.pictures.metadata import CLIP, GAIN_MAP, Metadata
 from jddn.media.pictures.metadata.exif import Exif
 from jddn.media.pictures.picture import Picture
 
 _NCLX = b"\0\0\0\x13colrnclx"
+_MAKERS_OWN = "its maker's own metadata"
+_APPENDED = {b"mpvd": CLIP, b"sefd": _MAKERS_OWN}
 _ORIENTATIONS = {  # by the axis of the mirror, and then by quarter turns anticlockwise
     None: (1, 8, 3, 6),
     0: (4, 5, 2, 7),
@@ -36,10 +38,11 @@ def read(file: BinaryIO) -> Header:
     image = images[images.primary_index]
     info: dict[str, Any] = image.info
     metadata = _metadata(info, grey=image.mode[0] in "LI")
+    metadata.lost += [label for name, label in _APPENDED.items() if name in boxes]
     if len(images) > 1:
         metadata.lost.append("its other pictures")
     if b"tmap" in boxes.get(b"meta", b""):
-        metadata.lost.append("its HDR gain or depth map")
+        metadata.lost.append(GAIN_MAP)
     (width, height), bits = image.size, info["bit_depth"]
 
     if b"avif" in boxes[b"ftyp"] or b"avis" in boxes[b"ftyp"]:
@@ -65,16 +68,17 @@ def read(file: BinaryIO) -> Header:
 
 
 def _boxes(content: bytes) -> dict[bytes, bytes]:
-    """The small ones at the top level."""
+    """Those at the top level, with the content of the ones that describe the picture."""
     boxes, at = {}, 0
-    while at + 8 <= len(content):
+    for _ in range(MAX_BLOCKS):
+        if at + 8 > len(content):
+            break
         length, name = struct.unpack_from(">I4s", content, at)
         if length == 1:
             length = int.from_bytes(content[at + 8 : at + 16])
         if name in (b"ftyp", b"meta", b"moov", b"mdat") and at + length > len(content):
             raise JddnError("damaged: the file is truncated")
-        if name in (b"ftyp", b"meta", b"moov"):
-            boxes[name] = content[at : at + length]
+        boxes[name] = content[at : at + length] if name in (b"ftyp", b"meta", b"moov") else b""
         if length < 8:  # it runs to the end
             break
         at += length
@@ -94,22 +98,22 @@ def _metadata(info: dict[str, Any], grey: bool) -> Metadata:
     )
     if tags := info.get("nclx_profile"):
         colour.read_cicp(tags["color_primaries"], tags["transfer_characteristics"], grey, metadata)
-    metadata.lost += xmp.attachments(metadata.xmp)
+    metadata.lost += metadata.attachments()
     if info["depth_images"] or info.get("aux"):
-        metadata.lost.append("its HDR gain or depth map")
+        metadata.lost.append(GAIN_MAP)
     if "content_light_level" in info or "mastering_display_colour_volume" in info:
         metadata.lost.append("its HDR light levels")
     for block in info["metadata"]:
         if block["type"] == "iptc":
             metadata.iptc = block["data"]
         else:
-            metadata.lost.append("its maker's own metadata")
+            metadata.lost.append(_MAKERS_OWN)
     return metadata
 
 
 def write(picture: Picture, pixels: Array) -> bytes:
     metadata = picture.metadata
-    metadata.drop(iptc="its IPTC", photoshop="its Photoshop resources")
+    metadata.lose("iptc", "photoshop")
     # Both encoders compress alpha as hard as colour, and it must stay exact.
     quality = 90 if picture.alpha is None else 100
     if pixels.dtype == np.uint8:

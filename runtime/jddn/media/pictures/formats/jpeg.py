@@ -14,7 +14,15 @@ from jddn.arrays import Array, to_depth
 from jddn.errors import JddnError, first_line
 from jddn.media.pictures import colour
 from jddn.media.pictures.formats import MAX_BLOCKS, QUALITY, Header, PartlyReadError, salvage
-from jddn.media.pictures.metadata import Block, Metadata, photoshop, xmp
+from jddn.media.pictures.metadata import (
+    CLIP,
+    CREDENTIALS,
+    GAIN_MAP,
+    Block,
+    Metadata,
+    photoshop,
+    xmp,
+)
 from jddn.media.pictures.metadata.exif import MAKER_NOTE, Exif
 from jddn.media.pictures.picture import Picture
 
@@ -34,12 +42,11 @@ _ICC = 0xE2, b"ICC_PROFILE\0"
 _MORE_PICTURES = 0xE2, b"MPF\0"
 _PHOTOSHOP = 0xED, b"Photoshop 3.0\0"
 _ADOBE = 0xEE, b"Adobe"
-_GAIN_MAP = "its HDR gain or depth map"
 _STALE = {  # true of the source's pixels only
     (0xE0, b"JFXX\0"): "",
     (0xE2, b"FPXR\0"): "its FlashPix preview",
-    (0xE2, b"urn:iso:std:iso:ts:21496"): _GAIN_MAP,
-    (0xEB, b"JP"): "its content credentials",
+    (0xE2, b"urn:iso:std:iso:ts:21496"): GAIN_MAP,
+    (0xEB, b"JP"): CREDENTIALS,
 }
 _KINDS = (_JFIF, _EXIF, _XMP, _EXTENDED_XMP, _ICC, _MORE_PICTURES, _PHOTOSHOP, _ADOBE, *_STALE)
 
@@ -114,10 +121,12 @@ def _read_metadata(found: dict[Kind, list[bytes]], metadata: Metadata) -> None:
     metadata.exif = Exif.from_block(b"".join(found[_EXIF]))
     metadata.xmp, *further = found[_XMP] or [b""]
     for packet in further:
-        metadata.xmp = xmp.merged(metadata.xmp, packet) or metadata.xmp
-    metadata.icc = b"".join(part[2:] for part in sorted(found[_ICC]))
-    if any(part[1:2] != bytes([len(found[_ICC]) % 256]) for part in found[_ICC]):
-        metadata.icc = b""
+        metadata.blocks.append(Block("JPEG", b"\xe1", _XMP[1] + packet, "its second XMP packet"))
+    # Each part has its number and the count. Of two profiles, the first holds.
+    profile = sorted({part[:1]: part for part in reversed(found[_ICC])}.values())
+    if all(int.from_bytes(part[1:2]) == len(profile) for part in profile):
+        metadata.icc = b"".join(part[2:] for part in profile)
+    else:
         metadata.lost.append("its damaged colour profile")
     photoshop.read(b"".join(found[_PHOTOSHOP]), metadata)
     metadata.lost += [label for kind, label in _STALE.items() if label and found[kind]]
@@ -140,10 +149,10 @@ def _name_attachments(indexes: list[bytes], trailer: bytes, metadata: Metadata) 
     table = entries.main[0xB002].data if 0xB002 in entries.main else b""
     rows = struct.iter_unpack(entries.order + "I12x", table[16 : len(table) // 16 * 16])
     kinds = {attributes >> 16 & 0xFF for (attributes,) in rows}
-    names = xmp.attachments(metadata.xmp)
-    names += ["its motion clip"] * (b"MotionPhoto_Data" in trailer)
+    names = metadata.attachments()
+    names += [CLIP] * (b"MotionPhoto_Data" in trailer)
     names += ["its other views"] * (2 in kinds)
-    names += [_GAIN_MAP] * bool(kinds - {1, 2})  # 1 is a preview
+    names += [GAIN_MAP] * bool(kinds - {1, 2})  # 1 is a preview
     if not (names or kinds) and trailer.strip(b"\0\xff\xd9\r\n "):
         names.append(f"the {len(trailer)} bytes that follow the picture")
     metadata.lost += names

@@ -23,12 +23,13 @@ from jddn.media.pictures.formats import (
     salvage,
     size_of,
 )
-from jddn.media.pictures.metadata import Block, Metadata, photoshop
+from jddn.media.pictures.metadata import CREDENTIALS, Block, Metadata, photoshop
 from jddn.media.pictures.metadata.exif import Exif
 from jddn.media.pictures.picture import Picture
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _MAX_INFLATED = 64 * 2**20
+_MAX_RATIO = 1032
 _INCHES_A_METRE = 1 / 0.0254
 _XMP = "XML:com.adobe.xmp"
 _RAW_PROFILE = "Raw profile type "  # ImageMagick's and ExifTool's way to store any block
@@ -107,6 +108,7 @@ class _Chunks:
     def __init__(self) -> None:
         self.first: dict[bytes, bytes] = {}
         self._metadata = Metadata()
+        self._resources: dict[str, bytes] = {}
         self._room = _MAX_INFLATED
 
     def add(self, name: bytes, data: bytes, sound: bool) -> None:
@@ -133,7 +135,7 @@ class _Chunks:
         elif name in _UNDERSTOOD:
             metadata.blocks.append(Block("PNG", name, data))
         elif name not in _FOR_PIXELS + _OF_THE_SOURCE:
-            label = "its content credentials" if name == b"caBX" else f"its {name.decode()} chunk"
+            label = CREDENTIALS if name == b"caBX" else f"its {name.decode()} chunk"
             if name in _STILL_TRUE or (name[:1] + name[3:]).islower():  # marked as safe to copy
                 metadata.blocks.append(Block("PNG", name, data, label))
             else:
@@ -168,13 +170,15 @@ class _Chunks:
         elif block.startswith(b"\x1c"):
             metadata.iptc = block
         else:
-            photoshop.read(block.removeprefix(b"Photoshop 3.0\0"), metadata)
+            self._resources[kind] = block.removeprefix(b"Photoshop 3.0\0")
         return True
 
     def _inflated(self, data: bytes) -> bytes:
         inflate = zlib.decompressobj()
-        value = inflate.decompress(data, max(self._room, 1))
-        self._room -= len(value)
+        room = self._room
+        self._room -= _MAX_RATIO * len(data)  # what a stream that breaks off may have cost
+        value = inflate.decompress(data, max(room, 1))
+        self._room = room - len(value)
         if self._room <= 0:
             raise JddnError(f"past the limit of {_MAX_INFLATED // 2**20} MiB of metadata")
         if not inflate.eof:
@@ -183,6 +187,8 @@ class _Chunks:
 
     def finish(self, colour_type: int) -> Metadata:
         metadata, grey = self._metadata, colour_type in (0, 4)
+        for block in self._resources.values():
+            photoshop.read(block, metadata)
         if colour_type == 3:  # there the background is a place in the palette
             metadata.blocks = [block for block in metadata.blocks if block.name != b"bKGD"]
         if len(density := self.first.get(b"pHYs", b"")) == 9 and density[8] == 1:

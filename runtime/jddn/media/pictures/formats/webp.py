@@ -8,7 +8,7 @@ import imagecodecs
 from jddn.arrays import Array
 from jddn.errors import JddnError
 from jddn.media.pictures.formats import MAX_BLOCKS, QUALITY, Header, refuse_frames, size_of
-from jddn.media.pictures.metadata import Block, Metadata
+from jddn.media.pictures.metadata import CREDENTIALS, Block, Metadata
 from jddn.media.pictures.metadata.exif import Exif
 from jddn.media.pictures.picture import Picture
 
@@ -33,7 +33,7 @@ def read(file: BinaryIO) -> Header:
             raise JddnError("damaged: a chunk runs past the end of the file")
         chunks[name] = file.read(10 if name in _FOR_PIXELS else length)
         if name == b"C2PA":
-            metadata.lost.append("its content credentials")
+            metadata.lost.append(CREDENTIALS)
         elif name not in _FOR_PIXELS and name not in _FLAGS:
             label = f"its {name.decode('latin-1')!a} chunk"
             metadata.blocks.append(Block("WEBP", name, chunks[name], label))
@@ -62,7 +62,7 @@ def _size(chunks: dict[bytes, bytes]) -> tuple[int, int]:
 
 def write(picture: Picture, pixels: Array) -> bytes:
     metadata = picture.metadata
-    metadata.drop(iptc="its IPTC", photoshop="its Photoshop resources")
+    metadata.lose("iptc", "photoshop")
     level = 20 if picture.lossless else QUALITY  # for lossless WebP it is the effort
     plain = bytes(imagecodecs.webp_encode(pixels, level, lossless=picture.lossless, method=2))
     blocks = {b"ICCP": metadata.icc, b"EXIF": metadata.exif.to_bytes(), b"XMP ": metadata.xmp}

@@ -6,6 +6,19 @@ from typing import NamedTuple
 from jddn.media.pictures.metadata import xmp
 from jddn.media.pictures.metadata.exif import Exif
 
+CLIP = "its motion clip"
+GAIN_MAP = "its HDR gain or depth map"
+CREDENTIALS = "its content credentials"  # they are signed for the source's pixels
+_LABELS = {
+    "exif": "its EXIF",
+    "xmp": "its XMP",
+    "extended_xmp": "its extended XMP",
+    "iptc": "its IPTC",
+    "photoshop": "its Photoshop resources",
+    "icc": "its colour profile",
+    "cicp": "its cICP colour tags",
+}
+
 
 class Block(NamedTuple):
     """A PNG or WebP chunk, or a JPEG segment."""
@@ -48,12 +61,18 @@ class Metadata:
         except UnicodeDecodeError:
             self.text.append((keyword, value.decode("latin-1")))
 
-    def merge_xmp(self) -> None:
-        if (packet := xmp.merged(self.xmp, self.extended_xmp)) is None:
-            self.lost.append("its extended XMP")
-            packet = xmp.merged(self.xmp, b"") or b""
-        self.xmp, self.extended_xmp = packet, b""
+    def attachments(self) -> list[str]:
+        """What a phone says that it has appended to the picture."""
+        return [CLIP] * xmp.promises_clip(self.xmp) + [GAIN_MAP] * xmp.promises_gain_map(self.xmp)
 
-    def drop(self, **labels: str) -> None:
+    def merge_xmp(self) -> None:
+        self.xmp = xmp.without_pointer(self.xmp)
+        if self.extended_xmp and (packet := xmp.merged(self.xmp, self.extended_xmp)):
+            self.xmp = packet
+        else:
+            self.lose("extended_xmp")
+        self.extended_xmp = b""
+
+    def lose(self, *names: str) -> None:
         """Name these fields as lost, where they hold anything."""
-        self.lost += [label for name, label in labels.items() if getattr(self, name)]
+        self.lost += [_LABELS[name] for name in names if getattr(self, name)]

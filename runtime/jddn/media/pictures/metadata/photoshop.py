@@ -5,12 +5,15 @@ import struct
 from jddn.media.pictures.metadata import Metadata
 
 _IPTC = 0x0404
+_MAX_RESOURCES = 2**16
 _THUMBNAILS = (0x0409, 0x040C)
 
 
 def read(block: bytes, metadata: Metadata) -> None:
     kept, at = [metadata.photoshop], 0
-    while block[at : at + 4] in (b"8BIM", b"PHUT", b"AgHg", b"DCSR") and at + 12 <= len(block):
+    for _ in range(_MAX_RESOURCES):
+        if block[at : at + 4] not in (b"8BIM", b"PHUT", b"AgHg", b"DCSR") or at + 12 > len(block):
+            break
         code, name_length = struct.unpack_from(">HB", block, at + 4)
         start = at + 12 + name_length // 2 * 2
         length = int.from_bytes(block[start - 4 : start])

@@ -33,10 +33,12 @@ def orientation(packet: bytes) -> int | None:
     return int(match[2]) if match else None
 
 
-def attachments(packet: bytes) -> list[str]:
-    """What a phone says that it has appended to the picture."""
-    clip = ["its motion clip"] if _valued(_CLIP, b"1").search(packet) else []
-    return clip + (["its HDR gain or depth map"] if re.search(_GAIN_MAP, packet) else [])
+def promises_clip(packet: bytes) -> bool:
+    return bool(_valued(_CLIP, b"1").search(packet))
+
+
+def promises_gain_map(packet: bytes) -> bool:
+    return bool(re.search(_GAIN_MAP, packet))
 
 
 def describe_upright(packet: bytes, height: int, width: int) -> bytes:
@@ -64,19 +66,24 @@ def split(packet: bytes, room: int) -> tuple[bytes, bytes]:
     return _STUB % name.encode(), bare
 
 
+def without_pointer(packet: bytes) -> bytes:
+    return _without(packet, _POINTER)
+
+
 def merged(packet: bytes, extension: bytes) -> bytes | None:
     """One packet for formats without JPEG's limit, or None if either part is not RDF."""
-    packet = _without(packet, _POINTER)
-    if not extension:
-        return packet
-    before, end, after = packet.rpartition(b"</rdf:RDF>")
-    opening = re.search(rb"<rdf:RDF([^<>]*)>", extension)
-    if not end or not opening:
+    head, start, rest = packet.partition(b"<rdf:RDF")
+    own, end, tail = rest.rpartition(b"</rdf:RDF>")
+    outside, _, inside = extension.partition(b"<rdf:RDF")
+    attributes, _, descriptions = inside.rpartition(b"</rdf:RDF>")[0].partition(b">")
+    if not end or not descriptions:
         return None
-    descriptions = extension[opening.end() :].rpartition(b"</rdf:RDF>")[0]
     # The extension may declare its namespaces on the elements that are left behind.
-    outer = set(re.findall(rb"\s(xmlns:[\w.-]+)=(\"[^\"]*\"|'[^']*')", extension[: opening.end()]))
-    head, name, rest = before.partition(b"<rdf:RDF")
-    known = rest.partition(b">")[0]
-    added = b"".join(b" %b=%b" % pair for pair in sorted(outer) if pair[0] + b"=" not in known)
-    return b"".join([head, name, added, rest, descriptions, end, after]) if descriptions else None
+    known = _namespaces(head + own.partition(b">")[0])
+    needed = _namespaces(outside + attributes).items()
+    added = b"".join(b" %b=%b" % pair for pair in needed if pair[0] not in known)
+    return b"".join([head, start, added, own, descriptions, end, tail])
+
+
+def _namespaces(text: bytes) -> dict[bytes, bytes]:
+    return dict(re.findall(rb"\s(xmlns:[\w.-]+)=(\"[^\"]*\"|'[^']*')", text))
