@@ -63,6 +63,9 @@ def create_app(
         exception_handlers={RequestValidationError: _refuse_query},
     )
     scheduler = Scheduler(limits.queue)
+    # All cores answer a lone client soonest, and a core to each picture serves a crowd fastest.
+    on_cpu = derainer.provider == "cpu"
+    for_crowds = replace(options, provider="cpu").open_derainer(threads=1) if on_cpu else derainer
 
     @app.get("/health")
     async def health() -> Health:
@@ -93,10 +96,11 @@ def create_app(
             with scheduler.place():
                 async with uploaded(request, limits) as file:
                     pixels = await asyncio.to_thread(_count_pixels, file, limits.megapixels)
-                    async with scheduler.turn(pixels):
+                    async with scheduler.turn(pixels) as crowded:
                         if await request.is_disconnected():
                             raise ClientDisconnect
-                        return await scheduler.run(lambda: _clean(file, derainer, chosen))
+                        model = for_crowds if crowded else derainer
+                        return await scheduler.run(_clean, file, model, chosen)
         except HTTPException:
             raise
         except Exception as error:

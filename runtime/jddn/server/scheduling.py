@@ -16,8 +16,8 @@ class Scheduler:
 
     def __init__(self, queue: int) -> None:
         self.length, self._queue = 0, queue
-        # One more than the cores, so that none idles between pictures.
-        self._workers = (os.process_cpu_count() or 1) + 1
+        self._cores = os.process_cpu_count() or 1
+        self._workers = self._cores + 1  # so that no core idles between pictures
         self._pool = ThreadPoolExecutor(self._workers)
         self._free = MEMORY_IN_FLIGHT
         self._next_in_line = asyncio.Lock()
@@ -35,8 +35,11 @@ class Scheduler:
             self.length -= 1
 
     @asynccontextmanager
-    async def turn(self, pixels: int) -> AsyncIterator[None]:
-        """A picture that needs more than the whole budget is cleaned alone."""
+    async def turn(self, pixels: int) -> AsyncIterator[bool]:
+        """Gives whether there are pictures enough for a core each.
+
+        A picture that needs more than the whole budget is cleaned alone.
+        """
         share = min(max(memory_for(pixels), MEMORY_IN_FLIGHT // self._workers), MEMORY_IN_FLIGHT)
         async with self._next_in_line:
             while self._free < share:
@@ -44,10 +47,10 @@ class Scheduler:
                 await self._freed.wait()
             self._free -= share
         try:
-            yield
+            yield min(self.length, MEMORY_IN_FLIGHT // share) >= self._cores
         finally:
             self._free += share
             self._freed.set()
 
-    async def run[T](self, work: Callable[[], T]) -> T:
-        return await asyncio.wrap_future(self._pool.submit(work))
+    async def run[T, *Ts](self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        return await asyncio.wrap_future(self._pool.submit(work, *arguments))
