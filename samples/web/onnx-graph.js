@@ -1,6 +1,8 @@
 // Just enough protobuf to read an ONNX file's metadata and cut its graph.
 // The numbers are those of the fields in onnx.proto.
 
+import { join, utf8 } from "./bytes.js";
+
 const MODEL = { graph: 7, metadata: 14 };
 const GRAPH = { node: 1, input: 11, output: 12, valueInfo: 13 };
 const NODE = { input: 1, output: 2 };
@@ -26,16 +28,11 @@ function parse(bytes) {
   return fields;
 }
 
-const bodies = (bytes, number) => parse(bytes).filter((f) => f.number === number).map((f) => f.body);
+const bodies = (bytes, number) =>
+  parse(bytes).filter((f) => f.number === number).map((f) => f.body);
 const texts = (bytes, number) => bodies(bytes, number).map((b) => new TextDecoder().decode(b));
 const without = (bytes, numbers) =>
   parse(bytes).filter((f) => !numbers.includes(f.number)).map((f) => f.raw);
-
-function join(parts) {
-  const joined = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
-  parts.reduce((at, part) => (joined.set(part, at), at + part.length), 0);
-  return joined;
-}
 
 function field(number, ...parts) {
   const body = join(parts);
@@ -57,8 +54,7 @@ export function cut(model, inputs, outputs) {
     if (needed) texts(node, NODE.input).forEach((name) => wanted.add(name));
     return needed;
   });
-  const declare = (number) => (name) =>
-    field(number, field(1, new TextEncoder().encode(name)), field(2, FLOAT_TENSOR));
+  const declare = (number) => (name) => field(number, field(1, utf8(name)), field(2, FLOAT_TENSOR));
   return join([
     ...without(model, [MODEL.graph]),
     field(

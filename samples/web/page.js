@@ -1,47 +1,85 @@
 // The page only shows things. Decoding, inference and encoding happen in worker.js.
 
+import { UNREADABLE } from "./refusal.js";
+
+const MOST_MEGAPIXELS = 50;
+const KEY_STEPS = { ArrowLeft: -5, ArrowDown: -5, ArrowRight: 5, ArrowUp: 5 };
+
 const element = (id) => document.getElementById(id);
+const probe = new Image(); // learns a picture's size without decoding it
 let worker;
 
-function clean(photo) {
-  if (!photo) return;
+function choose(file) {
+  if (!file) return;
   worker?.terminate(); // a newer photo replaces one in progress
-  worker = new Worker("worker.js", { type: "module" });
-  worker.onerror = () => finish("The worker did not start. Has `npm install` been run?");
-  worker.onmessage = ({ data }) => {
-    if (data.error) finish(`${photo.name}: ${data.error}`);
-    else if (data.result) show(photo, data.result);
-    else element("progress").value = data.progress;
-  };
-  worker.postMessage(photo);
-  element("status").textContent = `Cleaning ${photo.name}…`;
+  element("status").textContent = `Cleaning ${file.name}…`;
   element("progress").removeAttribute("value");
   element("progress").hidden = false;
   element("result").hidden = true;
+  probe.onerror = () => finish(file, UNREADABLE);
+  probe.onload = () => {
+    if (probe.naturalWidth * probe.naturalHeight <= MOST_MEGAPIXELS * 1e6) clean(file);
+    else finish(file, `This page takes ${MOST_MEGAPIXELS} megapixels at most.`);
+  };
+  setSource(probe, file);
 }
 
-function finish(message) {
-  worker.terminate();
-  element("status").textContent = message;
+function clean(file) {
+  worker = new Worker("worker.js", { type: "module" });
+  worker.onerror = () =>
+    finish(file, "Part of this page is missing. Run npm install in its folder, and try again.");
+  worker.onmessage = ({ data }) => {
+    if (data.refusal) finish(file, data.refusal);
+    else if (data.after) show(file, data);
+    else element("progress").value = data.progress;
+  };
+  worker.postMessage(file);
+}
+
+function finish(file, message) {
+  worker?.terminate();
+  element("status").textContent = `${file.name}: ${message}`;
   element("progress").hidden = true;
 }
 
-function show(photo, result) {
-  for (const [id, blob] of [["before", photo], ["after", result]]) {
-    URL.revokeObjectURL(element(id).src);
-    element(id).src = URL.createObjectURL(blob);
-  }
+function show(file, { before, after, lost }) {
+  setSource(element("before"), before);
+  setSource(element("after"), after);
+  const extension = after.type.replace("image/", "").replace("jpeg", "jpg");
   element("save").href = element("after").src;
-  element("save").download = `${photo.name.replace(/\.[^.]*$/, "")}-derained.png`;
+  element("save").download = `${file.name.replace(/\.[^.]*$/, "")}-derained.${extension}`;
+  element("lost").textContent = lost.length ? `Not kept: ${lost.join("; ")}.` : "";
   element("result").hidden = false;
-  finish(`${photo.name}: before on the left, after on the right. Drag to compare.`);
+  splitAt(50);
+  finish(file, "Before is on the left, after on the right. Drag to compare.");
 }
 
-element("file").onchange = (event) => clean(event.target.files[0]);
-element("slider").oninput = (event) =>
-  element("viewer").style.setProperty("--split", `${event.target.value}%`);
+function setSource(image, blob) {
+  URL.revokeObjectURL(image.src);
+  image.src = URL.createObjectURL(blob);
+}
+
+function splitAt(percent) {
+  element("slider").value = percent; // which keeps it within bounds
+  element("viewer").style.setProperty("--split", `${element("slider").value}%`);
+}
+
+element("file").onchange = ({ target }) => {
+  choose(target.files[0]);
+  target.value = ""; // or choosing the same file again would be no change
+};
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();
-  clean(event.dataTransfer.files[0]);
+  choose(event.dataTransfer.files[0]);
+};
+element("after").onload = () => {
+  element("result").scrollIntoView({ block: "nearest" });
+  element("save").scrollIntoView({ block: "nearest" }); // if the whole result does not fit
+};
+element("slider").oninput = ({ target }) => splitAt(target.value);
+element("slider").onkeydown = (event) => {
+  if (!(event.key in KEY_STEPS) || event.altKey) return;
+  event.preventDefault(); // the slider's own step is a fine one, for dragging
+  splitAt(event.target.valueAsNumber + KEY_STEPS[event.key]);
 };

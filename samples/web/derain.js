@@ -1,0 +1,110 @@
+// Cleans a picture tile by tile, as docs/embedding.md describes.
+
+import * as ort from "./node_modules/onnxruntime-web/dist/ort.wasm.min.mjs";
+import { cut, readMetadata } from "./onnx-graph.js";
+import { Refusal, refuse } from "./refusal.js";
+
+const FORMAT_VERSION = 1;
+// With its margins. Memory grows with a tile's area, and the margins' share of the work shrinks.
+const tileSide = (margin) => Math.max(768, 4 * margin, Math.min(8 * margin, 1280));
+
+export async function loadModel() {
+  const bytes = await fetch("model.onnx")
+    .then((response) => (response.ok ? response.bytes() : Promise.reject(response)))
+    .catch(refuse("The file model.onnx could not be loaded. It belongs beside this page."));
+  const metadata = readMetadata(bytes);
+  const version = Number(metadata["jddn.format_version"]);
+  if (!version) throw new Refusal("The file model.onnx is damaged, or is not from jddn-export.");
+  if (version > FORMAT_VERSION)
+    throw new Refusal("This page cleans photos, but model.onnx is a video model or a newer kind.");
+  if (metadata["jddn.fixed_size"])
+    throw new Refusal("This page needs a model for any size, but model.onnx has a fixed size.");
+
+  const open = (inputs, outputs) =>
+    ort.InferenceSession.create(cut(bytes, inputs, outputs), { logSeverityLevel: 3 })
+      .catch(refuse("The file model.onnx is damaged, or this browser cannot run it."));
+  const shared = metadata["jddn.whole_picture"].split(",").filter(Boolean);
+  const alignment = Number(metadata["jddn.tile_alignment"]);
+  return {
+    wholePicture: shared.length ? await open(["image"], shared) : null,
+    local: await open(["image", ...shared], ["clean"]),
+    overviewSize: Number(metadata["jddn.overview_size"]),
+    alignment,
+    margin: roundUp(metadata["jddn.tile_margin"], alignment),
+  };
+}
+
+/** A cleaned copy of an ImageData. Its alpha stays as it is, and a grey one stays grey. */
+export async function derain(model, { data, width, height }, onProgress) {
+  const pixel = (channel, y, x) => data[4 * (y * width + x) + channel] / 255;
+  const grey = data.every((value, i) => i % 4 > 1 || value === data[i + 1]);
+  const clean = new ImageData(data.slice(), width, height);
+
+  // Mist and light are estimated once, so that tiles do not differ in brightness.
+  const side = model.overviewSize;
+  const found = await model.wholePicture?.run({
+    image: tensor(3, side, side, resized(pixel, [height, width], [side, side])),
+  });
+
+  const tiles = spans(height, model).flatMap((rows) => spans(width, model).map((c) => [rows, c]));
+  for (const [index, [rows, columns]] of tiles.entries()) {
+    const tile = (channels, read) =>
+      tensor(channels, rows.length, columns.length, (c, y, x) =>
+        read(c, rows.start + y, columns.start + x));
+    const feeds = { image: tile(3, pixel) };
+    for (const [name, map] of Object.entries(found ?? {})) {
+      const [, channels, ...size] = map.dims;
+      const uniform = map.size === channels;
+      feeds[name] = uniform ? map : tile(channels, resized(reader(map), size, [height, width]));
+    }
+    const colour = reader((await model.local.run(feeds)).clean);
+    const read = grey ? luma(colour) : colour;
+    for (let y = rows.from; y < rows.to; y++)
+      for (let x = columns.from; x < columns.to; x++)
+        for (let c = 0; c < 3; c++)
+          clean.data[4 * (y * width + x) + c] = 255 * read(c, y - rows.start, x - columns.start);
+    onProgress((index + 1) / tiles.length);
+  }
+  return clean;
+}
+
+const roundUp = (number, multiple) => Math.ceil(number / multiple) * multiple;
+
+/** As few tiles as cover one axis, of about one length. Each gives the pixels `from` to `to`. */
+function spans(total, { margin, alignment }) {
+  const inner = Math.max(1, total - 2 * margin); // the picture's own edges need no margin
+  const step = roundUp(inner / Math.ceil(inner / (tileSide(margin) - 2 * margin)), alignment);
+  return Array.from({ length: Math.ceil(inner / step) }, (_, n) => {
+    const start = n * step;
+    const end = Math.min(total, start + step + 2 * margin);
+    const [from, to] = [start ? start + margin : 0, end < total ? end - margin : total];
+    return { start, length: end - start, from, to };
+  });
+}
+
+function tensor(channels, height, width, read) {
+  const data = new Float32Array(channels * height * width);
+  for (let c = 0, i = 0; c < channels; c++)
+    for (let y = 0; y < height; y++) for (let x = 0; x < width; x++) data[i++] = read(c, y, x);
+  return new ort.Tensor("float32", data, [1, channels, height, width]);
+}
+
+function reader({ data, dims: [, , height, width] }) {
+  return (c, y, x) => data[(c * height + y) * width + x];
+}
+
+function luma(read) {
+  return (_, y, x) => 0.299 * read(0, y, x) + 0.587 * read(1, y, x) + 0.114 * read(2, y, x);
+}
+
+/** Bilinear sampling with half-pixel centres, as the graph's Resize does it. */
+function resized(read, from, to) {
+  const place = (n, axis) =>
+    Math.min(Math.max(((n + 0.5) * from[axis]) / to[axis] - 0.5, 0), from[axis] - 1);
+  const mix = (a, b, share) => a + (b - a) * share;
+  return (c, row, column) => {
+    const y = place(row, 0), x = place(column, 1);
+    const line = (at) => mix(read(c, at, Math.floor(x)), read(c, at, Math.ceil(x)), x % 1);
+    return mix(line(Math.floor(y)), line(Math.ceil(y)), y % 1);
+  };
+}
