@@ -192,6 +192,20 @@ def test_a_result_has_its_sources_permissions_and_time(write, mode):
 
 
 @posix
+def test_a_private_folder_is_mirrored_as_one():
+    save("in/private/inner/x.png")
+    Path("in/private").chmod(0o700)
+    run("in")
+    assert stat.S_IMODE(Path("derained/private").stat().st_mode) == 0o700
+
+
+def test_a_source_is_not_replaced_by_its_own_result(write):
+    OUT.parent.mkdir()
+    assert "never overwritten" in write(file(OUT), overwrite=True).error
+    assert OUT.read_bytes() == b"source"
+
+
+@posix
 def test_a_result_in_another_group_is_not_opened_to_that_group(write, monkeypatch):
     def refused(*_):
         raise PermissionError

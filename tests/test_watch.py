@@ -107,3 +107,9 @@ def test_a_bad_file_is_reported_and_a_new_source_does_not_replace_a_result():
 def test_only_folders_can_be_watched(arguments):
     save("inbox/x.png")
     assert "--watch takes folders" in refusal("jddn-run", *arguments.split(), "--watch")
+
+
+@pytest.mark.parametrize("arguments", ["-o inbox", "-o . --overwrite"])
+def test_results_may_not_land_on_watched_files(arguments):
+    save("inbox/x.png")
+    assert "could replace inputs" in refusal("jddn-run", "inbox", *arguments.split(), "--watch")

@@ -50,6 +50,8 @@ class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # as after `| head`, where click ends quietly
         except (JddnError, OSError) as error:
             lines = (str(error) if isinstance(error, JddnError) else describe(error)).split("\n")
             raise click.ClickException("\n".join(map(_fit_to_show, lines))) from error

@@ -99,6 +99,9 @@ def _watch(folders: list[Path], output: Path, options: Options, report: Report) 
 
     if names_a_file(output) or output.is_file() or not all(path.is_dir() for path in folders):
         raise JddnError("--watch takes folders, and -o must be a folder too")
+    for real in map(Path.resolve, folders):
+        if real == output.resolve() or (options.overwrite and output.resolve() in real.parents):
+            raise JddnError(f"results in {output} could replace inputs: give -o another folder")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as service managers stop it
     derainer = options.open_derainer()
     outcomes = watch(folders, output, options, derainer, report.passed_over)

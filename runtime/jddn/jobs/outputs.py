@@ -41,23 +41,26 @@ def write_outputs(
     source: Path | Stream, outputs: dict[str, Path], settings: str, options: Options, write: Writer
 ) -> tuple[Findings, bool]:
     """Have `write` make the outputs unless they are up to date. Also gives whether it did."""
+    if not outputs:
+        return write({}), True
     before = fingerprint(source)
     made = _record_for(source, settings)
 
     def check() -> Record | None:
         found = [_replaceable(path, source, made, options) for path in outputs.values()]
         current = all(old and _is_up_to_date(old, made) for old in found)
-        return found[0] if found and current else None
+        return found[0] if current else None
 
     if done := check():
         return done.findings, False
+    like = source if isinstance(source, Path) else None
     with ExitStack() as stack:
         for path in sorted(outputs.values()):
+            _make_folder(path.parent, like and like.parent)
             stack.enter_context(_locked(path))
         if done := check():  # another run may have held the lock
             return done.findings, False
         outdated = {records.place_of(path, path) for path in outputs.values() if path.is_file()}
-        like = source if isinstance(source, Path) else None
         with ExitStack() as scratches:
             targets = {
                 view: scratches.enter_context(replacing(path, like)) if made.source else path
@@ -119,6 +122,8 @@ def _replaceable(
         return None
     if not output.is_file():
         raise OutputKept(f"{output} is in the way, and is not a file")
+    if isinstance(source, Path) and output.samefile(source):
+        raise OutputKept(f"{output} is the input, and those are never overwritten")
     old = records.find(output)
     if options.overwrite or (old and made.source and old.source == made.source):
         return old
@@ -131,10 +136,19 @@ def _replaceable(
     raise OutputKept(f"{output} was made from another source, so it is kept: use --overwrite")
 
 
+def _make_folder(folder: Path, source_folder: Path | None) -> None:
+    """One that mirrors a private folder is private too."""
+    if source_folder and folder.name == source_folder.name and not folder.exists():
+        _make_folder(folder.parent, source_folder.parent)
+        folder.mkdir(source_folder.stat().st_mode & 0o777 | 0o700, exist_ok=True)
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def _locked(output: Path, timeout: float = -1) -> Iterator[None]:
     path = output.parent / records.FOLDER / f"{scratch_stem(output)}.lock"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)
     with FileLock(path, timeout):
         try:
             yield
