@@ -15,8 +15,7 @@ from jddn.arrays import Array
 from jddn.media.pictures import read_rgb
 from jddn_evaluation import metrics
 from jddn_evaluation.pairs import find_pairs
-from jddn_training.sources import split_photos
-from jddn_training.synthesis.library import read_streak_layers
+from jddn_training.synthesis.library import pictures_in, read_streak_layers
 
 Case = tuple[list[str], Array, Array]
 """The rows that it counts in, the input and the reference."""
@@ -37,7 +36,7 @@ def _cases(data: Path, test_sets: bool) -> Iterator[Case]:
         for _ in range(4):
             layer = cv2.resize(next(layers), misty.shape[1::-1])
             yield ["haze with streaks"], cv2.add(misty, np.dstack([layer] * 3)), clean
-    for path in split_photos(data / "photos")[1]:
+    for path in pictures_in(data / "photos")[::10]:
         yield [CLEAN_PHOTOS], read_rgb(path), read_rgb(path)
 
 

@@ -11,6 +11,7 @@ from jddn.inference import providers
 from jddn_export.rewrite import rewritten
 from jddn_training import checkpoint, loader, networks
 from jddn_training.networks.blocks import brightest_pixel
+from jddn_training.objectives import objective_for
 from jddn_training.recipe import load_recipe
 from jddn_training.sources import TrainingData
 from test_providers import operators_without_cuda_kernel
@@ -78,9 +79,10 @@ def test_known_light_chooses_the_light_that_the_veil_trains_with(pairs, share):
     plan = load_recipe("small-batch", {})
     network = stirred("smrnet-veil", SMALL_SMRNET | {"known_light": share})
     data = TrainingData(plan, Path("data"))
-    batch = next(loader.batches(data, plan.phases[-1], network, [0], torch.device("cpu")))
-    darker = batch._replace(light=batch.light / 2)
-    assert (network.loss(batch, "all") != network.loss(darker, "all")) == bool(share)
+    objective = objective_for(network, "all")
+    batch = next(loader.batches(data, plan.phases[-1], objective, [0], torch.device("cpu")))
+    darker = batch | {"light": batch["light"] / 2}
+    assert (objective(batch) != objective(darker)) == bool(share)
 
 
 def test_smrnet_says_when_pairs_have_no_layers(pairs):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from helpers import invoke, largest_difference, photo, psnr, refusal, save, shown
 from jddn_evaluation.pairs import find_pairs
-from jddn_training.synthesis import backgrounds, streaks
+from jddn_training.synthesis import backgrounds, graphics, lookalikes, streaks
 from jddn_training.synthesis.presets import PRESETS, STREAK_AREAS, render
 
 
@@ -15,7 +15,12 @@ from jddn_training.synthesis.presets import PRESETS, STREAK_AREAS, render
 @given(st.integers(1, 90), st.integers(1, 90), st.sampled_from(list(PRESETS)), st.integers(0, 9999))
 def test_any_picture_can_be_rendered(height, width, preset, seed):
     rng = np.random.default_rng(seed)
-    clean = backgrounds.regrade(rng, backgrounds.furnish(rng, photo(height, width), broad=False))
+    clean = backgrounds.regrade(
+        rng, lookalikes.add_lookalike(rng, photo(height, width), broad=False)
+    )
+    if seed % 2:
+        clean = graphics.graphic(rng, clean, broad=False)
+    assert clean.shape == (height, width, 3)
     scene = render(rng, clean, PRESETS[preset], [photo(20, 30)[..., 0]])
     for picture in (scene.rainy, scene.clean, scene.streakless):
         assert (picture.shape, picture.dtype) == (clean.shape, np.uint8)
@@ -28,7 +33,7 @@ def test_the_mix_has_dry_light_heavy_and_misty_pictures():
     assert 10 < (rain > 100).sum() < 50
     assert (rain < 23).sum() > 15
     assert ((rain > 32) & (rain < 100)).sum() > 15
-    assert 30 < sum(scene.streakless is not scene.clean for scene in scenes) < 70
+    assert 30 < sum(scene.misty for scene in scenes) < 70
 
 
 @pytest.mark.parametrize("angle", [-0.5, 0.5])
@@ -74,3 +79,14 @@ def test_the_saved_targets_rebuild_the_rainy_picture():
     rebuilt = alpha * (stored["clean"] + rain) + (1 - alpha) * stored["light"]
     assert largest_difference(rebuilt.clip(0, 1), stored["rainy"]) < 3 / 255
     assert (np.diff(alpha, axis=1) <= 0).all()
+
+
+def test_every_bad_file_is_named_before_the_first_pair():
+    for n in range(40):
+        save(f"in/{n:02}.png"), save(f"disparity/{n:02}.png", photo() * (n != 20))
+    Path("in/30.png").write_text("not a picture")
+    Path("in/39.png").write_bytes(Path("in/39.png").read_bytes()[:2000])
+    line = refusal("jddn-synth", "in", "-o", "out", "--count", 40, "--disparity", "disparity")
+    assert [f"{n}.png" in line for n in (20, 30, 39, 10)] == [True, True, True, False]
+    assert "zero everywhere" in line
+    assert not Path("out").exists()

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
+import psutil
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -15,9 +15,9 @@ from helpers import invoke, photo, psnr, rainy_photo, refusal, run, save, script
 from jddn import JddnError
 from jddn.models.catalog import find_checkpoint
 from jddn_evaluation import metrics
-from jddn_training import checkpoint, loader, losses, recipe
-from jddn_training.sources import TrainingData, rain_between
-from jddn_training.synthesis.scene import Scene
+from jddn_training import checkpoint, networks, recipe
+from jddn_training.objectives import losses
+from jddn_training.optimizers import make_optimizers
 
 
 def progress(out):
@@ -60,6 +60,108 @@ def test_a_killed_run_resumes(arguments, how):
     assert 0 < stopped_at < progress("run")["steps"] == 80
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("how", "steps"), [(signal.SIGINT, 1), (signal.SIGTERM, 1), (signal.SIGTERM, 0)]
+)
+def test_a_signal_to_the_loader_processes_too_saves_the_run(arguments, how, steps):
+    command = [script("jddn-train"), *arguments, "--steps", "100000", "--workers", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
+        children = psutil.Process(process.pid).children
+        wait_for(lambda: any("spawn_main" in " ".join(child.cmdline()) for child in children()))
+        if steps:
+            log = EventAccumulator("run")
+            wait_for(lambda: "loss/phase 1" in log.Reload().Tags()["scalars"])
+        os.killpg(process.pid, how)
+        messages = process.communicate(timeout=100)[1]
+    assert (process.returncode, "Traceback" in messages) == (130, False), messages
+    assert progress("run")["steps"] >= steps
+
+
+def test_every_unreadable_picture_is_named_before_the_first_step(arguments, pairs):
+    shutil.copytree(pairs, "data")
+    Path("data/rainy/1.png").write_text("not a picture")
+    Path("data/clean/5.png").write_bytes(Path("data/clean/5.png").read_bytes()[:2000])
+    line = refusal("jddn-train", *arguments, "--data", "data")
+    assert [f"{name}.png" in line for name in "152"] == [True, True, False]
+    assert not Path("run").exists()
+
+
+def test_a_resume_notices_replaced_targets(arguments, pairs):
+    shutil.copytree(pairs, "data")
+    invoke("jddn-train", *arguments, "--data", "data")
+    save("data/clean/3.png", 255 - shown("data/clean/3.png"))
+    assert "other data" in refusal("jddn-train", *arguments, "--data", "data")
+
+
+@pytest.mark.parametrize(
+    ("phase", "options", "cause"),
+    [
+        ("pretraining = true", "--init default", "only pre-training"),
+        ('part = "whole"', "", "do not say what is mist"),
+        ('part = "whole"', "--set mist=false", "trains nothing"),
+    ],
+)
+def test_a_recipe_that_would_train_nothing_is_refused(pairs, tiny_recipe, phase, options, cause):
+    Path("r.toml").write_text(tiny_recipe.read_text() + phase)
+    arguments = ["--recipe", "r.toml", "--data", pairs, "--out", "run", *options.split()]
+    assert cause in refusal("jddn-train", *arguments)
+
+
+@pytest.mark.parametrize(("part", "changed"), [("local", "rain_part"), ("whole", "whole_part")])
+def test_a_phase_trains_its_own_part_alone(pairs, tiny_recipe, tiny_run, part, changed):
+    source = 'sources.photos = { preset = "mist" }'
+    Path("r.toml").write_text(f'{source}{tiny_recipe.read_text()}part = "{part}"')
+    start = tiny_run / "best.pt"
+    invoke(
+        "jddn-train",
+        "--recipe",
+        "r.toml",
+        "--init",
+        start,
+        "--data",
+        pairs / "clean",
+        "--out",
+        "run",
+    )
+    before, after = (checkpoint.read(path)["weights"] for path in (start, Path("run/best.pt")))
+    assert {n.partition(".")[0] for n in before if not torch.equal(before[n], after[n])} == {
+        changed
+    }
+
+
+def test_muon_takes_the_hidden_kernels_and_adam_the_rest():
+    parameters = dict(networks.build("jddn-fast", {}).named_parameters())
+    optimizers = make_optimizers(parameters, recipe.Phase(rate=0.01), torch.float32)
+    names = {parameter: name for name, parameter in parameters.items()}
+    adam, muon = ({names[p] for g in o.param_groups for p in g["params"]} for o in optimizers)
+    assert (adam | muon, adam & muon) == (set(parameters), set())
+    assert {"rain_part.stem.weight", "rain_part.head.weight", "rain_part.down.0.bias"} < adam
+    assert {"rain_part.down.0.weight", "rain_part.encode.0.0.first.weight"} < muon
+    assert [o.param_groups[0]["peak"] for o in optimizers] == pytest.approx([0.002, 0.01])
+
+
+def test_a_deeper_network_starts_where_the_recipes_checkpoint_is(tiny_run):
+    content = checkpoint.read(tiny_run / "best.pt")
+    deeper = networks.build("jddn-fast", content["settings"] | {"blocks_up": [2, 1, 1]})
+    checkpoint.load_matching_layers(deeper, content)
+    image = torch.rand(1, 3, 24, 24)
+    assert torch.equal(
+        deeper(image)["clean"], checkpoint.load_network(tiny_run / "best.pt")(image)["clean"]
+    )
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(0.003, "They beat"), (3, "They do not beat")])
+def test_fine_tuning_compares_with_the_start(arguments, tiny_recipe, rate, verdict):
+    invoke("jddn-train", *arguments, "--out", "first", "--steps", 30)
+    Path("r.toml").write_text(f"{tiny_recipe.read_text()}rate = {rate}")
+    options = ("--recipe", "r.toml", "--init", "first/best.pt", "--steps", 60)
+    messages = invoke("jddn-train", *arguments, *options).stderr
+    assert f"before training: {progress('first')['best_score']:.2f} dB" in messages
+    assert verdict in messages
+    assert "about 60 steps, too few" in messages
+
+
 def test_a_different_run_is_refused_and_left_whole(arguments, pairs):
     invoke("jddn-train", *arguments)
     before = Path("run/best.pt").read_bytes()
@@ -96,42 +198,6 @@ def test_fine_tuning_starts_from_a_shipped_model(pairs):
 )
 def test_mistakes_get_one_line(arguments, change, cause):
     assert cause in refusal("jddn-train", *arguments, *change.split())
-
-
-def test_one_background_never_lands_on_both_sides(tiny_recipe):
-    for n in range(60):
-        save(f"rainy/{n}.png", rainy_photo(seed=n)), save(f"clean/{n}.png", photo(seed=n % 20))
-    data = TrainingData(recipe.load_recipe(str(tiny_recipe), {}), Path())
-    aside = {scene.clean.tobytes() for scene in data.validation_sets()["pairs"]}
-    trained = {photo(seed=int(file.stem) % 20).tobytes() for file in data.files}
-    assert (len(aside), len(trained), aside & trained) == (2, 18, set())
-
-
-def test_grey_rain_stays_grey_where_a_channel_clipped():
-    clean = np.array([[[250, 100, 200], [10, 20, 30]]], np.uint8)
-    rainy = np.array([[[255, 180, 255], [20, 40, 60]]], np.uint8)
-    assert rain_between(rainy, clean).tolist() == [[[80, 80, 80], [10, 20, 30]]]
-
-
-def test_jpeg_touches_only_the_rainy_side(pairs):
-    def drawn(jpeg):
-        plan = recipe.load_recipe("jddn-fast", {"sources": {"pairs": {"jpeg": jpeg}}})
-        return TrainingData(plan, pairs).sources["pairs"].draw(np.random.default_rng(0), 32, False)
-
-    plain, compressed = drawn(0), drawn(1)
-    assert np.array_equal(compressed.clean, plain.clean)
-    assert 25 < psnr(compressed.rainy, plain.rainy) < 60
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_the_window_says_where_the_patch_lies(seed):
-    y, x = np.mgrid[:150, :250].astype(np.uint8)
-    picture = np.dstack([y, x, x])
-    fields = loader._sample(np.random.default_rng(seed), Scene(picture, picture), 32, False)
-    batch = loader.Batch._make(torch.tensor(f)[None] for f in fields).on(torch.device("cpu"))
-    grid = torch.nn.functional.affine_grid(batch.window, batch.rainy.shape, align_corners=False)
-    seen = torch.nn.functional.grid_sample(batch.rainy_overview, grid, "bilinear", "border", False)
-    assert (seen - batch.rainy).abs().max() < 1.5 / 255
 
 
 def test_the_ssim_loss_is_the_ssim_metric():

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def has_pairs(folder: Path, videos: bool = False) -> bool:
     return all(_sides(folder, videos))
 
 
-def find_pairs(folder: Path, videos: bool = False) -> list[Pair]:
+def find_pairs(folder: Path, videos: bool = False, check_sizes: bool = True) -> list[Pair]:
     """Every pair in `folder`. Anything unmatched, ambiguous or unequal in size is an error."""
     if not folder.is_dir():
         raise JddnError(f"{folder} is not a folder")
@@ -58,16 +58,27 @@ def find_pairs(folder: Path, videos: bool = False) -> list[Pair]:
             problems.append(f"{path} has {len(matches) or 'no'} clean counterparts")
             continue
         pairs.append(Pair(name, path, matches[0]))
-        sizes = [pictures.measure(side) for side in (path, matches[0]) if not is_video(side)]
-        if len(set(sizes)) > 1:
-            first, second = (f"{width}×{height}" for height, width in sizes)
-            problems.append(f"{path} is {first} but {matches[0]} is {second}")
     used = {pair.clean for pair in pairs}
     problems += [f"{path} has no rainy counterpart" for _, path in clean if path not in used]
+    _refuse(problems)
+    if check_sizes:
+        refuse_unequal_sizes(pairs, pictures.measure)
+    return pairs
+
+
+def refuse_unequal_sizes(pairs: Iterable[Pair], measure: Callable[[Path], tuple[int, ...]]) -> None:
+    problems = []
+    for pair in pairs:
+        first, second = ("{1}×{0}".format(*measure(path)) for path in (pair.rainy, pair.clean))
+        if first != second:
+            problems.append(f"{pair.rainy} is {first} but {pair.clean} is {second}")
+    _refuse(problems)
+
+
+def _refuse(problems: list[str]) -> None:
     if problems:
         more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
         raise JddnError("; ".join(problems[:5]) + more)
-    return pairs
 
 
 def _sides(folder: Path, videos: bool) -> tuple[list[tuple[str, Path]], list[tuple[str, Path]]]:

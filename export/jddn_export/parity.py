@@ -7,7 +7,7 @@ from jddn.arrays import Array, to_tensor
 from jddn.inference.providers import cpu_session
 from jddn.models.contract import CLEAN, IMAGE
 from jddn_training.networks import Network
-from jddn_training.synthesis.chance import Random, smooth_field
+from jddn_training.synthesis.sampling import Random, smooth_field
 from jddn_training.synthesis.presets import PRESETS, render
 
 TOLERANCE = 1e-4

@@ -1,37 +1,93 @@
-"""What a network is shown in one training step."""
+"""From a scene to the tensors that an objective asks for."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
+from jddn.arrays import Array
+from jddn_training.synthesis.sampling import Random
+from jddn_training.synthesis.scene import Scene
+
 OVERVIEW_SIZE = 128
 
+type Batch = Mapping[str, Tensor]
+"""By the names in `FIELDS`. On the device, pictures are N×C×H×W floats in [0, 1]."""
 
-class Batch(NamedTuple):
-    """Pictures are uint8 and channels-last until `on` makes them N×C×H×W floats in [0, 1]."""
 
-    rainy: Tensor
-    clean: Tensor
-    streakless: Tensor
-    """With mist but no streaks. Equal to `clean` unless `mist_known`."""
-    rainy_overview: Tensor
-    """The whole picture that the patch comes from, sampled to OVERVIEW_SIZE."""
-    clean_overview: Tensor
-    streakless_overview: Tensor
-    window: Tensor
-    """N×2×3: where the patch lies in its picture, as `affine_grid` takes it."""
-    mist_known: Tensor
-    misty: Tensor
-    layers: Tensor
-    """SMRNet's targets: three streak layers and the transmission. 1×1 zeros unless asked for."""
-    layers_known: Tensor
-    light: Tensor
-    light_known: Tensor
+@dataclass(frozen=True)
+class Crop:
+    """A square patch of a picture, perhaps mirrored."""
 
-    def on(self, device: torch.device) -> Batch:
-        moved = (field.to(device, non_blocking=True) for field in self)
-        return Batch._make(
-            field.permute(0, 3, 1, 2) / 255 if field.dtype == torch.uint8 else field
-            for field in moved
-        )
+    top: int
+    left: int
+    side: int
+    mirror: bool
+
+    @classmethod
+    def draw(cls, rng: Random, scene: Scene, side: int) -> Self:
+        top, left = (int(rng.integers(max(n - side, 0) + 1)) for n in scene.rainy.shape[:2])
+        return cls(top, left, side, rng.random() < 0.5)
+
+    def patch(self, picture: Array) -> Array:
+        part = picture[self.top : self.top + self.side, self.left : self.left + self.side]
+        missing = (0, self.side - part.shape[0], 0, self.side - part.shape[1])
+        return self._mirrored(cv2.copyMakeBorder(part, *missing, cv2.BORDER_REFLECT))
+
+    def overview(self, picture: Array) -> Array:
+        return self._mirrored(cv2.resize(picture, (OVERVIEW_SIZE, OVERVIEW_SIZE)))
+
+    def window(self, picture: Array) -> Array:
+        """2×3: where the patch lies in the overview, as `affine_grid` takes it."""
+        height, width = picture.shape[:2]
+        x, y = (2 * self.left + self.side) / width - 1, (2 * self.top + self.side) / height - 1
+        rows = [[self.side / width, 0, -x if self.mirror else x], [0, self.side / height, y]]
+        return np.array(rows, np.float32)
+
+    def _mirrored(self, picture: Array) -> Array:
+        return np.atleast_3d(cv2.flip(picture, 1) if self.mirror else picture)
+
+
+def _streakless(scene: Scene) -> Array:
+    return scene.clean if scene.streakless is None else scene.streakless
+
+
+def _patch_or_zeros(picture: Array | None, crop: Crop, channels: int) -> Array:
+    if picture is None:
+        return np.zeros((crop.side, crop.side, channels), np.uint8)
+    return crop.patch(picture)
+
+
+def _light(scene: Scene) -> Array:
+    return (np.zeros(3, np.float32) if scene.light is None else scene.light).reshape(3, 1, 1)
+
+
+FIELDS: dict[str, Callable[[Scene, Crop], Array]] = {
+    "rainy": lambda scene, crop: crop.patch(scene.rainy),
+    "clean": lambda scene, crop: crop.patch(scene.clean),
+    "streakless": lambda scene, crop: crop.patch(_streakless(scene)),
+    "rainy_overview": lambda scene, crop: crop.overview(scene.rainy),
+    "clean_overview": lambda scene, crop: crop.overview(scene.clean),
+    "streakless_overview": lambda scene, crop: crop.overview(_streakless(scene)),
+    "window": lambda scene, crop: crop.window(scene.rainy),
+    "mist_known": lambda scene, _: np.array(scene.streakless is not None, np.float32),
+    "misty": lambda scene, _: np.array(scene.misty, np.float32),
+    "streaks": lambda scene, crop: _patch_or_zeros(scene.streaks, crop, 3),
+    "streaks_known": lambda scene, _: np.array(scene.streaks is not None, np.float32),
+    "transmission": lambda scene, crop: _patch_or_zeros(scene.transmission, crop, 1),
+    "light": lambda scene, _: _light(scene),
+    "light_known": lambda scene, _: np.array(scene.light is not None, np.float32),
+}
+
+
+def to_device(batch: Batch, device: torch.device) -> Batch:
+    """Pictures travel as channels-last uint8, which is a quarter of the bytes."""
+    moved = {name: field.to(device, non_blocking=True) for name, field in batch.items()}
+    return {
+        name: field.permute(0, 3, 1, 2) / 255 if field.dtype == torch.uint8 else field
+        for name, field in moved.items()
+    }

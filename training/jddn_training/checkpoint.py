@@ -9,6 +9,7 @@ from jddn.atomic import replacing
 from jddn.errors import JddnError
 from jddn_training import networks
 from jddn_training.networks import Network
+from jddn_training.networks.blocks import ResBlock, zeroed
 
 FORMAT_VERSION = 1
 
@@ -47,6 +48,20 @@ def load_weights(network: Network, content: dict[str, Any]) -> None:
             f"the checkpoint's weights ({content['architecture']}, {content['settings']}) "
             f"do not fit this {network.architecture}"
         ) from error
+
+
+def load_matching_layers(network: Network, content: dict[str, Any]) -> None:
+    """Added residual blocks start as the identity, so a deeper network begins where this one is."""
+    own = network.state_dict()
+    matching = {
+        name: weight
+        for name, weight in content["weights"].items()
+        if name in own and own[name].shape == weight.shape
+    }
+    network.load_state_dict(matching, strict=False)
+    for name, module in network.named_modules():
+        if isinstance(module, ResBlock) and f"{name}.second.weight" not in matching:
+            zeroed(module.second)
 
 
 def load_network(path: Path) -> Network:

@@ -23,6 +23,9 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option("--minutes", type=_POSITIVE, help="Budget, in time.")
 @click.option("--steps", type=click.IntRange(min=1), help="Budget, in steps.")
 @click.option("--set", "settings", metavar="KEY=JSON", multiple=True, help="A network setting.")
+@click.option(
+    "--workers", type=click.IntRange(min=0), help="Loader processes. By default, only for a GPU."
+)
 def main(
     arch: str | None,
     data: Path,
@@ -30,6 +33,7 @@ def main(
     recipe: str | None,
     init: str | None,
     settings: tuple[str, ...],
+    workers: int | None,
     **budgets: float | None,
 ) -> None:
     """Train a network, writing best.pt and last.pt. The same command resumes a stopped run."""
@@ -40,7 +44,7 @@ def main(
     with needs_extra("train"):
         from jddn_training import run
     planned = run.plan(arch, recipe, budget, dict(map(_setting, settings)), init)
-    if not run.train(planned, data, out, init, started):
+    if not run.train(planned, data, out, init, started, workers):
         raise SystemExit(130)
 
 

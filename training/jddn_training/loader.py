@@ -1,33 +1,38 @@
 """An endless stream of training batches."""
 
 import itertools
-import os
-from collections.abc import Iterator
-from typing import cast
+import signal
+from collections.abc import Generator, Iterator, Sequence
 
 import cv2
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from jddn.arrays import Array
-from jddn_training.batch import OVERVIEW_SIZE, Batch
-from jddn_training.networks import Network
+from jddn_training.batch import FIELDS, Batch, Crop, to_device
+from jddn_training.objectives import Objective
 from jddn_training.recipe import Phase
 from jddn_training.sources import TrainingData
-from jddn_training.synthesis.chance import Random
+from jddn_training.synthesis import camera
+from jddn_training.synthesis.sampling import Random, log_uniform
 from jddn_training.synthesis.scene import Scene
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _WIDE_VIEW_SHARE = {"local": 0.0, "all": 0.3, "whole": 1.0}
+_LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.3, 6.5
+_SMALLEST_VIEW = 36
+"""Pixels, before enlargement. In fewer, a streak cannot be told from a part of the scene."""
 
 
 class _Batches(IterableDataset[Batch]):
-    def __init__(self, data: TrainingData, phase: Phase, network: Network, seed: list[int]) -> None:
+    def __init__(
+        self, data: TrainingData, phase: Phase, objective: Objective, seed: Sequence[int]
+    ) -> None:
         mix = phase.mix or dict.fromkeys(data.sources, 1.0)
         self._sources = [data.sources[name] for name in mix]
         self._odds = np.array(list(mix.values())) / sum(mix.values())
         self._phase, self._seed = phase, seed
-        self._layers, self._alignment = network.learns_from_layers, network.tile_alignment
+        self._fields, self._alignment = objective.fields, objective.network.tile_alignment
 
     def __iter__(self) -> Iterator[Batch]:
         cv2.setNumThreads(0)  # patches are too small to share out
@@ -41,59 +46,44 @@ class _Batches(IterableDataset[Batch]):
             side = patch - int(rng.integers(self._alignment)) * (rng.random() < 0.5)
             samples = []
             for index in rng.choice(len(self._sources), count, p=self._odds):
-                wide = rng.random() < _WIDE_VIEW_SHARE[phase.part]
-                scene = self._sources[index].draw(rng, patch, wide)
-                samples.append(_sample(rng, scene, side, self._layers))
-            yield Batch._make(torch.from_numpy(np.stack(f)) for f in zip(*samples, strict=True))
+                scene = self._draw(rng, index, patch)
+                samples.append((scene, Crop.draw(rng, scene, side)))
+            yield {
+                name: torch.from_numpy(np.stack([FIELDS[name](*sample) for sample in samples]))
+                for name in self._fields
+            }
+
+    def _draw(self, rng: Random, index: int, side: int) -> Scene:
+        source = self._sources[index]
+        wide = rng.random() < _WIDE_VIEW_SHARE[self._phase.part]
+        most = min(_MOST_ENLARGEMENT, side / _SMALLEST_VIEW)
+        if wide or most < _LEAST_ENLARGEMENT or rng.random() >= self._phase.enlarge:
+            return source.draw(rng, side, wide)
+        span = round(side / log_uniform(rng, max(_LEAST_ENLARGEMENT, most / 3), most))
+        return camera.enlarge(rng, source.draw(rng, span, wide).random_crop(rng, span), side)
 
 
-def _sample(rng: Random, scene: Scene, side: int, with_layers: bool) -> list[Array]:
-    """One sample's fields, in the order of `Batch`."""
-    height, width = scene.rainy.shape[:2]
-    top, left = (rng.integers(max(n - side, 0) + 1) for n in (height, width))
-    mirror = rng.random() < 0.5
-
-    def mirrored(picture: Array) -> Array:
-        return cv2.flip(picture, 1) if mirror else picture
-
-    def patch(picture: Array) -> Array:
-        part = picture[top : top + side, left : left + side]
-        missing = (0, side - part.shape[0], 0, side - part.shape[1])
-        return mirrored(cv2.copyMakeBorder(part, *missing, cv2.BORDER_REFLECT))
-
-    streakless = scene.clean if scene.streakless is None else scene.streakless
-    views = (scene.rainy, scene.clean, streakless)
-    centre_x, centre_y = (2 * left + side) / width - 1, (2 * top + side) / height - 1
-    window = [[side / width, 0, -centre_x if mirror else centre_x], [0, side / height, centre_y]]
-    layers = np.zeros((side, side, 4) if with_layers else (1, 1, 4), np.uint8)
-    if with_layers and scene.layers is not None:
-        layers[..., :3] = patch(scene.layers)
-    if with_layers and scene.transmission is not None:
-        layers[..., 3] = patch(scene.transmission)
-    light = np.zeros(3, np.float32) if scene.light is None else scene.light
-    return [
-        *(patch(view) for view in views),
-        *(mirrored(cv2.resize(view, (OVERVIEW_SIZE, OVERVIEW_SIZE))) for view in views),
-        np.array(window, np.float32),
-        np.array(scene.streakless is not None, np.float32),
-        np.array(streakless is not scene.clean, np.float32),
-        layers,
-        np.array(scene.layers is not None, np.float32),
-        light.reshape(3, 1, 1),
-        np.array(scene.light is not None, np.float32),
-    ]
+def _ignore_stop_signals(_: int) -> None:
+    """They reach the whole process group. The trainer saves first, and then ends its workers."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
 
 
 def batches(
-    data: TrainingData, phase: Phase, network: Network, seed: list[int], device: torch.device
-) -> Iterator[Batch]:
-    # On a CPU the network needs every core; a GPU needs them all to feed it.
-    on_gpu = device.type == "cuda"
-    cores = (os.process_cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    data: TrainingData,
+    phase: Phase,
+    objective: Objective,
+    seed: Sequence[int],
+    device: torch.device,
+    workers: int = 0,
+) -> Generator[Batch]:
     loader = DataLoader(
-        _Batches(data, phase, network, seed),
+        _Batches(data, phase, objective, seed),
         batch_size=None,
-        num_workers=min(max(cores - 1, 1), 16) if on_gpu else 0,
-        pin_memory=on_gpu,
+        num_workers=workers,
+        pin_memory=device.type == "cuda",
+        worker_init_fn=_ignore_stop_signals,
+        # A fork server would die of the signals that its workers ignore.
+        multiprocessing_context="spawn" if workers else None,
     )
-    return (cast(Batch, batch).on(device) for batch in loader)
+    return (to_device(batch, device) for batch in loader)

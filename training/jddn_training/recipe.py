@@ -12,7 +12,7 @@ from jddn_training.synthesis.presets import PRESETS
 
 FOLDER = Path(__file__).parent / "recipes"
 
-Part = Literal["whole", "local", "all"]
+type Part = Literal["whole", "local", "all"]
 
 
 class Budget(Settings):
@@ -27,12 +27,14 @@ class Budget(Settings):
         return self
 
 
-class Source(Settings):
+class SourceSettings(Settings):
     folder: str = "."
     preset: str | None = None
     """If set, `folder` holds clean photos, and this weather is rendered on them."""
     streaks: str | None = None
     """A folder of streak layers for the renderer."""
+    twins: bool = False
+    """Each picture in `folder` is two rainy frames of one still scene, side by side."""
     clear_air: bool = False
     """The pairs have streaks and no mist."""
     remix: float = Field(default=0, ge=0, le=1)
@@ -56,6 +58,8 @@ class Phase(Settings):
     batch: PositiveInt = 8
     large_patch: int | None = Field(default=None, ge=16)
     """Of every third batch, which has fewer: on small patches alone, a network leans on borders."""
+    enlarge: float = Field(default=0, ge=0, le=1)
+    """How often a patch is enlarged, rain and all, as in a photo of many megapixels."""
     optimizer: Literal["adam", "muon"] = "muon"
     rate: PositiveFloat = 0.005
     weight_decay: float = Field(default=0, ge=0)
@@ -78,9 +82,13 @@ class Validation(Settings):
 class Recipe(Settings):
     architecture: str
     settings: dict[str, Any] = Field(default_factory=dict)
+    start: str | None = None
+    """A checkpoint under `--data`. The layers that it has in the same shape start from it."""
     budget: Budget
     seed: NonNegativeInt = 0
-    sources: dict[str, Source] = Field(default_factory=lambda: {"pairs": Source()}, min_length=1)
+    sources: dict[str, SourceSettings] = Field(
+        default_factory=lambda: {"pairs": SourceSettings()}, min_length=1
+    )
     phases: tuple[Phase, ...] = Field(min_length=1)
     validation: Validation = Validation()
 

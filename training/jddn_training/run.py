@@ -11,10 +11,13 @@ from jddn.cli.common import say
 from jddn.errors import JddnError
 from jddn.models.catalog import find_checkpoint
 from jddn_training import checkpoint, networks
+from jddn_training.distributed import World
 from jddn_training.loop import Trainer
+from jddn_training.networks import Network
+from jddn_training.objectives import objective_for
 from jddn_training.recipe import Recipe, load_recipe
+from jddn_training.schedule import Progress
 from jddn_training.sources import TrainingData
-from jddn_training.team import Team
 
 _FINE_TUNING_SHARE_OF_RATE = 0.05
 
@@ -35,6 +38,8 @@ def plan(
         overrides["architecture"] = architecture
     recipe = load_recipe(recipe_name or architecture or "jddn-fast", overrides)
     phases = tuple(phase for phase in recipe.phases if not (init and phase.pretraining))
+    if not phases:
+        raise JddnError("this recipe has only pre-training, which --init skips")
     if init and not recipe_name:
         phases = tuple(
             phase.model_copy(update={"rate": phase.rate * _FINE_TUNING_SHARE_OF_RATE})
@@ -44,46 +49,79 @@ def plan(
     return recipe.model_copy(update={"phases": phases, "settings": settings})
 
 
-def train(recipe: Recipe, root: Path, out: Path, init: str | None, started: float) -> bool:
+def train(
+    recipe: Recipe, root: Path, out: Path, init: str | None, started: float, workers: int | None
+) -> bool:
     """Whether the run reached the end of its budget."""
     torch.manual_seed(recipe.seed)
     network = networks.build(recipe.architecture, recipe.settings)
     start = find_checkpoint(init) if init else None
     if start:
         checkpoint.load_weights(network, checkpoint.read(start))
+    elif recipe.start:
+        start = root / recipe.start
+        checkpoint.load_matching_layers(network, checkpoint.read(start))
     data = TrainingData(recipe, root)
+    _refuse_idle_phases(recipe, network, data)
     identity = {
         **recipe.model_dump(mode="json", exclude_defaults=True),
         "data": data.fingerprint(),
         "init": hashlib.sha256(start.read_bytes()).hexdigest() if start else None,
     }
-    # Read before the team gathers, after which the leader may write.
+    # Read before the world gathers, after which the leader may write.
     last = _earlier_state(out, identity)
-    team = Team()
-    trainer = Trainer(network, recipe, data, out, identity, team)
+    world = World(workers)
+    trainer = Trainer(network, recipe, data, out, identity, world)
     if last:
         trainer.resume(last)
     lock = FileLock(out / ".lock", blocking=False)
     try:
-        if team.leads:
+        if world.is_main:
             lock.acquire()
             verb = f"Resuming at step {last['progress']['steps']}:" if last else "Training"
             say(
-                f"{verb} {recipe.architecture} on {len(data.files)} pictures "
-                f"({team.size} × {team.device.type}, {str(team.dtype).removeprefix('torch.')})"
+                f"{verb} {recipe.architecture} on {len(data.examples)} pictures "
+                f"({world.size} × {world.device.type}, {str(world.dtype).removeprefix('torch.')})"
             )
-            if network.learns_from_layers and not any(s.has_layers for s in data.sources.values()):
+            if "streaks" in objective_for(network, "all").fields and not any(
+                s.has_streaks for s in data.sources.values()
+            ):
                 say("These pairs have no streak layers, so only the background loss is used.")
-        finished = trainer.run(started)
-        if team.leads:
-            done = f"Finished. The best weights are in {out / 'best.pt'}"
-            say(done if finished else "Stopped and saved. The same command resumes.")
+        finished = trainer.run(started, fine_tuning=start is not None)
+        if world.is_main:
+            say(
+                _summary(trainer.progress, out)
+                if finished
+                else "Stopped and saved. The same command resumes."
+            )
         return finished
     except Timeout as error:
         raise JddnError(f"another jddn-train is writing to {out}") from error
     finally:
         lock.release()
-        team.disband()
+        world.close()
+
+
+def _refuse_idle_phases(recipe: Recipe, network: Network, data: TrainingData) -> None:
+    if not any(network.train_only(phase.part) for phase in recipe.phases):
+        raise JddnError('this network has no mist or light part, so part = "whole" trains nothing')
+    for phase in recipe.phases:
+        needs_labels = "mist_known" in objective_for(network, phase.part).fields
+        labelled = any(data.sources[name].knows_mist for name in phase.mix or data.sources)
+        if phase.part == "whole" and network.whole_part and needs_labels and not labelled:
+            raise JddnError(
+                'plain pairs do not say what is mist, so part = "whole" learns nothing from them: '
+                'use part = "all", or a source with a preset or clear_air'
+            )
+
+
+def _summary(progress: Progress, out: Path) -> str:
+    text = f"Finished. The best weights are in {out / 'best.pt'}"
+    if progress.start_score is None:
+        return text
+    verdict = "beat" if progress.best_score > progress.start_score else "do not beat"
+    scores = f"{progress.best_score:.2f} dB against {progress.start_score:.2f}"
+    return f"{text}. They {verdict} the starting model: {scores}."
 
 
 def _earlier_state(out: Path, identity: dict[str, Any]) -> dict[str, Any] | None:

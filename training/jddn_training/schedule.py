@@ -21,6 +21,8 @@ class Progress:
     steps_in_phase: int = 0
     validations: int = 0
     best_score: float = -math.inf
+    start_score: float | None = None
+    """Of the weights that a fine-tuning run began with."""
 
 
 class Schedule:
@@ -36,6 +38,14 @@ class Schedule:
         if self._budget.epochs:
             return progress.patches / (self._budget.epochs * self._pictures)
         return progress.steps / (self._budget.steps or 1)
+
+    def expected_steps(self, progress: Progress, seconds_a_step: float) -> float:
+        if self._budget.minutes:
+            return (
+                progress.steps
+                + max(0, 60 * self._budget.minutes - progress.seconds) / seconds_a_step
+            )
+        return progress.steps / self.spent(progress)
 
     def left_of_phase(self, progress: Progress) -> float:
         start, end = self._edges[progress.phase : progress.phase + 2]

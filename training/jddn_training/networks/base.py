@@ -1,36 +1,33 @@
 """What the trainer and the exporter need from a network."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jddn.models.contract import ModelInfo
-from jddn_training.batch import OVERVIEW_SIZE, Batch
+from jddn_training.batch import OVERVIEW_SIZE
 from jddn_training.recipe import Part
 from jddn_training.settings import Settings
 
 
-class Network(nn.Module):
+class Network[S: Settings = Any](nn.Module):
     architecture: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
-    learns_from_layers: ClassVar[bool] = False
 
     tile_margin: int
+    """Pixels of context that a tile needs. The exporter checks it."""
     tile_alignment = 1
     whole_picture: tuple[str, ...] = ()
     layers: tuple[str, ...] = ()
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: S) -> None:
         super().__init__()
         self.settings = settings
         self.whole_part: nn.Module | None = None
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         """From N×3×H×W RGB in [0, 1] to `clean` (the same, clamped) and each of `layers`."""
-        raise NotImplementedError
-
-    def loss(self, batch: Batch, part: Part) -> Tensor:
         raise NotImplementedError
 
     def train_only(self, part: Part) -> dict[str, nn.Parameter]:

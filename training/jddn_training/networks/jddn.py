@@ -1,17 +1,13 @@
 """JDDN as published (J. Imaging 9(7):129, 2023). docs/papers.md lists our choices."""
 
-import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
-from jddn_training import losses
-from jddn_training.batch import Batch
 from jddn_training.networks import blocks
 from jddn_training.networks.base import Network, overview
 from jddn_training.networks.blocks import STAGES, conv
-from jddn_training.recipe import Part
 from jddn_training.settings import Settings
 
 LEAST_TRANSMISSION = 0.1
@@ -56,14 +52,14 @@ def light_network(width: int) -> nn.Sequential:
     return nn.Sequential(*layers, nn.MaxPool2d(8), conv(width, 3, 1), nn.Sigmoid())
 
 
-class Jddn(Network):
+class Jddn(Network[JddnSettings]):
     architecture = "jddn"
     settings_type = JddnSettings
-    tile_margin = 2 * STAGES * 9 + 3 + 6  # the whole receptive field
 
     def __init__(self, settings: JddnSettings) -> None:
         super().__init__(settings)
         width = settings.width
+        self.tile_margin = settings.scattering * (2 * STAGES * 9 + 3) + settings.mcb * 6
         self.refine = blocks.MultiScaleBlock(3, settings.mcb_width) if settings.mcb else None
         if settings.scattering:
             self.whole_picture, self.layers = (LIGHT,), (RAIN, MIST, LIGHT)
@@ -75,10 +71,10 @@ class Jddn(Network):
             self.mist_block = DeepMemoryBlock(width, settings.lstm)
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        layers = self._stage_layers(image, overview(image))[-1]
-        return {CLEAN: self._restore(image, layers).clamp(0, 1), **layers}
+        layers = self.stage_maps(image, overview(image))[-1]
+        return {CLEAN: self.restore(image, layers).clamp(0, 1), **layers}
 
-    def _stage_layers(self, image: Tensor, whole: Tensor) -> list[dict[str, Tensor]]:
+    def stage_maps(self, image: Tensor, whole: Tensor) -> list[dict[str, Tensor]]:
         if self.whole_part is None:
             return [{}]
         light = self.whole_part(whole).float()
@@ -86,18 +82,9 @@ class Jddn(Network):
         mists = self.mist_block(self.between(rains[-1]))
         return [{RAIN: r, MIST: m, LIGHT: light} for r, m in zip(rains, mists, strict=True)]
 
-    def _restore(self, image: Tensor, layers: dict[str, Tensor]) -> Tensor:
+    def restore(self, image: Tensor, layers: dict[str, Tensor]) -> Tensor:
         if layers:
             # Tr = 1 − rain and Tf = −mist, so that zero maps change nothing.
             transmission = (1 - layers[RAIN] - layers[MIST]).clamp(min=LEAST_TRANSMISSION)
             image = blocks.invert_scattering(image, transmission, layers[LIGHT])  # Eq. 3
         return image if self.refine is None else self.refine(image)
-
-    def loss(self, batch: Batch, part: Part) -> Tensor:
-        if part == "whole" and self.whole_part is not None:
-            wet = (batch.rainy_overview - batch.clean_overview).mean(1, keepdim=True) > 0.05
-            target = blocks.brightest_pixel(batch.rainy_overview, among=wet)
-            return losses.mse(self.whole_part(batch.rainy_overview).float(), target).mean()  # Eq. 9
-        stages = self._stage_layers(batch.rainy, batch.rainy_overview)
-        scores = [losses.ssim(self._restore(batch.rainy, layers), batch.clean) for layers in stages]
-        return -torch.stack(scores).mean()  # Eq. 18-19, with equal λ

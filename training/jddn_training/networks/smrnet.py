@@ -8,12 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
-from jddn_training import losses
-from jddn_training.batch import Batch
 from jddn_training.networks import blocks
 from jddn_training.networks.base import Network, overview
 from jddn_training.networks.blocks import ConcatConv, conv
-from jddn_training.recipe import Part
 from jddn_training.settings import Settings
 
 ITERATIONS = 4
@@ -71,10 +68,9 @@ class Estimate(NamedTuple):
     gain: Tensor | None
 
 
-class SmrNet(Network):
+class SmrNet(Network[SmrNetSettings]):
     architecture = "smrnet"
     settings_type = SmrNetSettings
-    learns_from_layers = True
     veil: ClassVar[bool] = False
 
     def __init__(self, settings: SmrNetSettings) -> None:
@@ -82,7 +78,6 @@ class SmrNet(Network):
         width, count = settings.width, settings.modules
         stages = settings.stages if count or self.veil else 0
         self.tile_margin = settings.dense_layers + 3 + stages * 4 * ITERATIONS
-        self.known_light = settings.known_light
         self.whole_picture = (LIGHT,) if self.veil else ()
         self.layers = ((RAIN,) if count else ()) + ((MIST, LIGHT) if self.veil else ())
         self.backbone = Backbone(width, settings.dense_layers)
@@ -98,10 +93,10 @@ class SmrNet(Network):
         self.head = blocks.zeroed(conv(width, 3))
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        estimate = self._estimate(image, blocks.brightest_pixel(overview(image)))
+        estimate = self.estimate(image, blocks.brightest_pixel(overview(image)))
         return {CLEAN: estimate.clean.clamp(0, 1), **estimate.layers}
 
-    def _estimate(self, image: Tensor, light: Tensor) -> Estimate:
+    def estimate(self, image: Tensor, light: Tensor) -> Estimate:
         features = self.backbone(image)
         result, gain = image, None
         layers: dict[str, Tensor] = {}
@@ -126,22 +121,6 @@ class SmrNet(Network):
                 result = blocks.invert_scattering(result, 1 - layers[MIST], light)  # Eq. 5
         clean = result + self.head(F.relu(self.fusion(features, result, *maps)))
         return Estimate(clean, layers, streaks, gain)
-
-    def loss(self, batch: Batch, part: Part) -> Tensor:
-        # The brightest pixel is often a streak, and inference has nothing else.
-        chance = torch.rand_like(batch.light_known)
-        known = (chance < self.known_light * batch.light_known).view(-1, 1, 1, 1)
-        light = torch.where(known, batch.light, blocks.brightest_pixel(batch.rainy_overview))
-        estimate = self._estimate(batch.rainy, light)
-        loss = losses.mse(estimate.clean, batch.clean)
-        if estimate.streaks:  # Eq. 4. Fewer than three modules share out the three layers.
-            targets = batch.layers[:, :3].tensor_split(len(estimate.streaks), 1)
-            for found, target in zip(estimate.streaks, targets, strict=True):
-                loss = loss + batch.layers_known * losses.mse(found, target.sum(1, keepdim=True))
-        if estimate.gain is not None:  # Eq. 6, as a relative error: 1/α has no upper bound
-            ratio = estimate.gain * batch.layers[:, 3:]
-            loss = loss + 0.1 * batch.light_known * losses.mse(ratio, torch.ones_like(ratio))
-        return loss.mean()
 
 
 class SmrNetVeil(SmrNet):

@@ -1,10 +1,13 @@
 """What a camera and its software do to a scene."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from jddn.arrays import Array
-from jddn_training.synthesis.chance import Random, log_uniform
+from jddn.arrays import Array, to_bytes
+from jddn_training.synthesis.sampling import Random, log_uniform
+from jddn_training.synthesis.scene import Scene
 
 
 def photograph(rng: Random, views: list[Array]) -> list[Array]:
@@ -35,8 +38,17 @@ def photograph(rng: Random, views: list[Array]) -> list[Array]:
     return [to_bytes(view) for view in views]
 
 
-def to_bytes(picture: Array) -> Array:
-    return cv2.addWeighted(picture, 255, picture, 0, 0, dtype=cv2.CV_8U)  # rounds and saturates
+def enlarge(rng: Random, scene: Scene, side: int) -> Scene:
+    """As a sensor with more pixels sees it: softer, with larger rain and fresh, fine noise."""
+    size = (side, side)
+    scene = scene.map(lambda picture: cv2.resize(picture, size, interpolation=cv2.INTER_CUBIC))
+    grain = rng.standard_normal((*size, rng.choice((1, 3))), np.float32) * rng.uniform(0, 3.5)
+    noise = np.broadcast_to(grain, (*size, 3)).copy()
+    rainy, clean, streakless = (
+        view if view is None else cv2.add(view, noise, dtype=cv2.CV_8U)
+        for view in (scene.rainy, scene.clean, scene.streakless)
+    )
+    return replace(scene, rainy=rainy, clean=clean, streakless=streakless)  # type: ignore[arg-type]
 
 
 def compress(rng: Random, picture: Array) -> Array:

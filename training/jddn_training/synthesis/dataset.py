@@ -14,8 +14,8 @@ from jddn.arrays import Array, to_eight_bits
 from jddn.atomic import write_atomically
 from jddn.cli.common import needs_extra
 from jddn.errors import JddnError, naming
-from jddn.jobs.plan import is_video
 from jddn.media import pictures
+from jddn.media.video.containers import is_video
 from jddn_evaluation.pairs import list_pictures, named_pictures
 from jddn_evaluation.selection import spread
 from jddn_training.synthesis import library
@@ -32,40 +32,59 @@ class Background:
 def backgrounds_in(
     source: Path, depths: Path | None, disparity: bool, count: int
 ) -> Iterator[Background]:
-    """`count` backgrounds from the photos and videos in `source`, taking the files in turn."""
+    """`count` backgrounds from the photos and videos in `source`, taking the files in turn.
+
+    Every file is read once before the first is given, so that a bad one leaves no half-made set.
+    """
     if source.is_dir():
         files = list_pictures(source) + sorted(filter(is_video, source.rglob("[!.]*")))
     else:
         files = [source]
     if not files:
         raise JddnError(f"there are no pictures or videos in {source}")
-    depth_files = dict(named_pictures(depths)) if depths else {}
-    names = {path: name for name, path in named_pictures(source)} if depths else {}
-    for index, file in enumerate(spread(files, count)):
+    chosen = spread(files, count)
+    depth_files = _depth_files(source, chosen, depths) if depths else {}
+    read_depth = partial(_read_depth, disparity=disparity)
+
+    def length(path: Path) -> int:
+        if is_video(path):
+            return sum(1 for _ in _frames(path))
+        (library.read_rgb8 if path in chosen else read_depth)(path)
+        return 1
+
+    lengths = dict(library.read_all([*chosen, *depth_files.values()], length))
+    for index, file in enumerate(chosen):
         turns = math.ceil((count - index) / len(files))
-        if depths and names.get(file) not in depth_files:
-            raise JddnError(f"{depths} has no depth map for {file}")
         if is_video(file):
-            yield from (Background(frame.copy) for frame in _spread_frames(file, turns))
-            continue
-        depth = partial(_read_depth, depth_files[names[file]], disparity) if depths else None
-        yield from [Background(partial(library.read_bytes_rgb, file), depth)] * turns
+            wanted = np.bincount(np.arange(turns) * lengths[file] // turns)
+            for times, frame in zip(wanted, _frames(file), strict=False):
+                if times:
+                    yield from [Background(to_eight_bits(frame()).copy)] * times
+        else:
+            depth = partial(read_depth, depth_files[file]) if depths else None
+            yield from [Background(partial(library.read_rgb8, file), depth)] * turns
 
 
-def _spread_frames(video: Path, count: int) -> Iterator[Array]:
+def _depth_files(source: Path, files: Sequence[Path], depths: Path) -> dict[Path, Path]:
+    by_name = dict(named_pictures(depths))
+    found = {path: by_name[name] for name, path in named_pictures(source) if name in by_name}
+    if missing := [str(file) for file in files if file not in found]:
+        raise JddnError(f"{depths} has no depth map for {', '.join(missing)}")
+    return {file: found[file] for file in files}
+
+
+def _frames(video: Path) -> Iterator[Callable[[], Array]]:
     with needs_extra("video"):
-        from jddn.jobs.video import read_frames
+        from jddn.media.video.clips import read_frames
     with naming(video):
-        total = sum(1 for _ in read_frames(video))
-        wanted = np.bincount(np.arange(count) * total // count, minlength=total)
-        for frame, times in zip(read_frames(video), wanted, strict=True):
-            if times:
-                yield from [to_eight_bits(frame())] * times
+        yield from read_frames(video)
 
 
 def _read_depth(path: Path, disparity: bool) -> Array:
     values: Array = pictures.read_rgb(path)[..., 0].astype(np.float32)
     if disparity:  # 0 marks holes
+        if not values.any():
+            raise JddnError(f"{path}: the disparity is zero everywhere, so it gives no depth")
         values = 1 / np.where(values > 0, values, np.median(values[values > 0]))
     return np.asarray((values - values.min()) / (np.ptp(values) + 1e-9), np.float32)
 

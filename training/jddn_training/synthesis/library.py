@@ -1,22 +1,42 @@
 """Pictures on disk that the renderer and the trainer draw on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
 
 from jddn.arrays import Array, to_eight_bits
+from jddn.cli.common import describe
 from jddn.errors import JddnError
 from jddn.media import pictures
 from jddn_evaluation.pairs import list_pictures
 
+_READERS = 4
 
-def read_bytes_rgb(path: Path) -> Array:
+
+def read_rgb8(path: Path) -> Array:
     return to_eight_bits(pictures.read_rgb(path))
 
 
-def read_bytes_grey(path: Path) -> Array:
-    return cv2.cvtColor(read_bytes_rgb(path), cv2.COLOR_RGB2GRAY)
+def read_all[T](paths: Iterable[Path], read: Callable[[Path], T]) -> Iterator[tuple[Path, T]]:
+    """Those that can be read, and then one error that names all the others."""
+
+    def attempt(path: Path) -> tuple[Path, T | Exception]:
+        try:
+            return path, read(path)
+        except (JddnError, OSError) as error:
+            return path, error
+
+    problems = []
+    with ThreadPoolExecutor(_READERS) as pool:
+        for path, result in pool.map(attempt, paths, buffersize=_READERS):
+            if isinstance(result, Exception):
+                problems.append(describe(result))
+            else:
+                yield path, result
+    if problems:
+        raise JddnError("; ".join(problems))
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -27,20 +47,5 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def read_streak_layers(folder: Path | None) -> list[Array]:
     """Grey streaks on black."""
-    return [read_bytes_grey(path) for path in pictures_in(folder)] if folder else []
-
-
-class PictureCache:
-    """Keeps decoded pictures until its room is used up. Draws are random, so none is evicted."""
-
-    def __init__(self, room: int = 2**30) -> None:
-        self._room = room
-        self._pictures: dict[Path, Array] = {}
-
-    def read(self, path: Path, decode: Callable[[Path], Array] = read_bytes_rgb) -> Array:
-        if (picture := self._pictures.get(path)) is None:
-            picture = decode(path)
-            if picture.nbytes <= self._room:
-                self._room -= picture.nbytes
-                self._pictures[path] = picture
-        return picture
+    files = pictures_in(folder) if folder else []
+    return [cv2.cvtColor(layer, cv2.COLOR_RGB2GRAY) for _, layer in read_all(files, read_rgb8)]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from jddn.arrays import Array
-from jddn_training.synthesis.chance import Random, Size, log_uniform, smooth_field, tint
+from jddn_training.synthesis.sampling import Random, Size, log_uniform, smooth_field, tint
 
 
 def made_up_depth(rng: Random, size: Size) -> Array:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from jddn.arrays import Array
+from jddn.arrays import Array, to_bytes
 from jddn_training.synthesis import camera, mist, rain, streaks
-from jddn_training.synthesis.chance import Random
+from jddn_training.synthesis.sampling import Random
 from jddn_training.synthesis.scene import Scene
 
 STREAK_AREAS = ((0, 60), (60, 300), (300, 600))
@@ -22,7 +22,9 @@ class Preset:
     mist: float
     strength: float = 1
     lookalikes: float = 0.32
-    """The share of close training views that are furnished with something to be left alone."""
+    """The share of close training views that get something that looks like rain."""
+    graphics: float = 0.04
+    """The share of training views that are replaced by a page, a night sky or the like."""
     layered: bool = False
     """SMRNet's model: three added layers, sorted by streak size, and a perfect camera."""
 
@@ -33,9 +35,9 @@ PRESETS = {
     "drizzle": Preset(rain=1, mist=0, strength=0.5),
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
-    "dry": Preset(rain=0, mist=0, lookalikes=0.8),  # plain dry patches teach little
-    "smrnet": Preset(rain=1, mist=0, layered=True),
-    "smrnet-veil": Preset(rain=1, mist=1, layered=True),
+    "dry": Preset(rain=0, mist=0, lookalikes=0.6, graphics=0.45),  # plain photos teach little
+    "smrnet": Preset(rain=1, mist=0, graphics=0, layered=True),
+    "smrnet-veil": Preset(rain=1, mist=1, graphics=0, layered=True),
 }
 
 
@@ -67,7 +69,9 @@ def render(
     if rng.random() < 0.4:
         # In a dry picture the compression is part of what must be left alone.
         views[-1] = camera.compress(rng, views[-1])
-    return Scene(rainy=views[-1], clean=views[0], streakless=views[streakless_index])
+    return Scene(
+        rainy=views[-1], clean=views[0], streakless=views[streakless_index], misty=bool(veil)
+    )
 
 
 def _layered(rng: Random, clean: Array, picture: Array, veil: tuple[Array, Array] | None) -> Scene:
@@ -75,14 +79,15 @@ def _layered(rng: Random, clean: Array, picture: Array, veil: tuple[Array, Array
     angle = rng.choice(ORIENTATIONS)
     layers = [streaks.by_area(rng, size, angle, *areas) for areas in STREAK_AREAS]
     rainy = picture + np.sum(layers, axis=0)[..., None]  # SMRNet Eq. 2
-    targets = camera.to_bytes(cv2.merge(layers))
+    targets = to_bytes(cv2.merge(layers))
     if veil is None:
-        return Scene(camera.to_bytes(rainy), clean, streakless=clean, layers=targets)
+        return Scene(to_bytes(rainy), clean, streakless=clean, streaks=targets)
     return Scene(
-        rainy=camera.to_bytes(mist.scatter(rainy, *veil)),  # Eq. 3
+        rainy=to_bytes(mist.scatter(rainy, *veil)),  # Eq. 3
         clean=clean,
-        streakless=camera.to_bytes(mist.scatter(picture, *veil)),
-        layers=targets,
-        transmission=camera.to_bytes(veil[0]),
+        streakless=to_bytes(mist.scatter(picture, *veil)),
+        misty=True,
+        streaks=targets,
+        transmission=to_bytes(veil[0]),
         light=veil[1],
     )

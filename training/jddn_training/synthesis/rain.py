@@ -7,16 +7,19 @@ import numpy as np
 
 from jddn.arrays import Array
 from jddn_training.synthesis import streaks
-from jddn_training.synthesis.chance import Random, Size, log_uniform, pick, smooth_field, tint
+from jddn_training.synthesis.sampling import Random, Size, log_uniform, pick, smooth_field, tint
 
 
 def shower(rng: Random, size: Size, layers: Sequence[Array], strength: float) -> Array:
     """The opacity of several layers that fall in about the same direction."""
     wind = float(np.clip(rng.normal(0, 0.3), -0.9, 0.9))
     # Most rain is a pixel or two wide; a large photo magnifies all of it.
-    scale = log_uniform(rng, 1.5, 5) if rng.random() < 0.15 else 1.0
-    if rng.random() < 0.3:
+    scale = log_uniform(rng, 1.5, 6) if rng.random() < (0.6 if min(size) > 1000 else 0.15) else 1.0
+    kind = rng.random()
+    if kind < 0.25:
         total: Array = strength * _receding(rng, size, wind, scale)
+    elif kind < 0.5:
+        total = strength * _approaching(rng, size, wind, scale)
     else:
         total = _assorted(rng, size, wind, scale, layers, strength)
     if rng.random() < 0.25:
@@ -43,6 +46,22 @@ def _receding(rng: Random, size: Size, angle: float, scale: float) -> Array:
         closer = rng.uniform(1.4, 2)
         width, length, cover = width * closer, length * closer, cover / closer**2
         opacity *= rng.uniform(0.8, 1.5)
+    return total
+
+
+def _approaching(rng: Random, size: Size, angle: float, scale: float) -> Array:
+    """Distinct drops right up to the lens, where they are wide, faint and out of focus."""
+    width = scale**0.5 * log_uniform(rng, 1, 3)
+    length = width * log_uniform(rng, 4, 30)
+    opacity, cover = log_uniform(rng, 0.15, 0.8), log_uniform(rng, 0.01, 0.2)
+    total: Array = np.zeros(size, np.float32)
+    for _ in range(rng.integers(2, 6)):
+        total = cv2.scaleAdd(streaks.bars(rng, size, angle, width, length, cover), opacity, total)
+        closer = rng.uniform(1.5, 2.2)
+        width, length = width * closer, length * closer**0.7
+        opacity, cover = opacity * rng.uniform(0.65, 1.05), cover * rng.uniform(0.4, 1)
+        if width > 32:
+            break
     return total
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from jddn.arrays import Array
-from jddn_training.synthesis.chance import Random, Size, log_uniform, slanted
+from jddn_training.synthesis.sampling import Random, Size, log_uniform, slanted
 
 
 def drawn(
@@ -53,6 +53,27 @@ def near(rng: Random, size: Size, angle: float, width: float, length: float, cou
         bar_light = cv2.GaussianBlur(bar, (0, 0), log_uniform(rng, 0.4, 0.7 + thickness / 4))
         layer += bar_light * np.float32(rng.uniform(0.3, 1) / 255)
     return layer
+
+
+def bars(rng: Random, size: Size, angle: float, width: float, length: float, cover: float) -> Array:
+    """Many drops at about one distance: even bars with blunt ends."""
+    zoom = max(1.0, width / 4)  # wide ones are drawn on a small canvas
+    rows, columns = (math.ceil(side / zoom) for side in size)
+    width, length = width / zoom, length / zoom
+    count = rng.poisson(cover * rows * (columns + length) / (width * length) * (1 + length / rows))
+    middles = rng.uniform(-length / 2, (columns + length / 2, rows + length / 2), (count, 2))
+    leans = angle + rng.normal(0, log_uniform(rng, 0.01, 0.1), count)
+    reach = np.column_stack([np.sin(leans), np.cos(leans)]) * rng.uniform(0.3, 0.7, (count, 1))
+    ends = 16 * np.stack([middles - length * reach, middles + length * reach], 1)
+    canvas = np.zeros((rows, columns), np.uint8)
+    levels = np.linspace(rng.uniform(60, 200), 255, 4)
+    for group, level in zip(np.array_split(ends.astype(np.int32), 4), levels, strict=True):
+        thickness = max(1, round(width * rng.uniform(0.7, 1.2) - 0.5))
+        cv2.polylines(canvas, list(group), False, (level,), thickness, cv2.LINE_AA, 4)
+    layer = cv2.GaussianBlur(
+        canvas / np.float32(255), (0, 0), log_uniform(rng, 0.25, 0.4 + width / 4)
+    )
+    return cv2.resize(layer, size[::-1])
 
 
 def splat(size: Size, y: Array, x: Array, weight: Array) -> Array:

@@ -32,8 +32,8 @@ def _blur_matrix(side: int, device: torch.device) -> Tensor:
     return weights / weights.sum(1, keepdim=True)
 
 
-def restoration(picture: Tensor, target: Tensor, ssim_weight: float) -> Tensor:
+def restoration(picture: Tensor, target: Tensor, ssim_weight: float, floor: float) -> Tensor:
     """The logarithm keeps heavy rain from drowning light; its floor keeps dry from doing so."""
     weights = picture.new_tensor(LUMA_WEIGHTS.tolist()).view(3, 1, 1)
     lumas = ((side * weights).sum(1, keepdim=True) for side in (picture, target))
-    return (mse(picture, target) + 2e-4).log() + ssim_weight * (1 - ssim(*lumas))
+    return (mse(picture, target) + floor).log() + ssim_weight * (1 - ssim(*lumas))

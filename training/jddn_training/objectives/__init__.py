@@ -1,0 +1,24 @@
+"""What each architecture is trained to minimise."""
+
+from collections.abc import Callable
+from typing import Any
+
+from jddn_training.networks import Network
+from jddn_training.objectives.base import Objective
+from jddn_training.objectives.jddn import JddnObjective
+from jddn_training.objectives.jddn_fast import JddnFastObjective
+from jddn_training.objectives.smrnet import SmrNetObjective
+from jddn_training.recipe import Part
+
+__all__ = ["Objective", "objective_for"]
+
+_BY_ARCHITECTURE: dict[str, Callable[[Any, Part], Objective]] = {
+    "jddn": JddnObjective,
+    "jddn-fast": JddnFastObjective,
+    "smrnet": SmrNetObjective,
+    "smrnet-veil": SmrNetObjective,
+}
+
+
+def objective_for(network: Network, part: Part) -> Objective:
+    return _BY_ARCHITECTURE[network.architecture](network, part)

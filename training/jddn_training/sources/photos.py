@@ -1,0 +1,63 @@
+"""Weather rendered on clean photos."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from jddn.arrays import Array
+from jddn.errors import JddnError
+from jddn_evaluation.selection import middle, spread
+from jddn_training.recipe import SourceSettings, Validation
+from jddn_training.sources.cache import PictureCache
+from jddn_training.synthesis import backgrounds, graphics, library, lookalikes
+from jddn_training.synthesis.presets import PRESETS, Preset, render
+from jddn_training.synthesis.sampling import Random, pick
+from jddn_training.synthesis.scene import Scene
+
+
+class PhotoSource:
+    knows_mist = True
+
+    def __init__(self, root: Path, settings: SourceSettings) -> None:
+        self._preset = PRESETS[str(settings.preset)]
+        self.has_streaks = self._preset.layered
+        self.backgrounds: Sequence[Path] = library.pictures_in(root / settings.folder)
+        if len(self.backgrounds) < 2:
+            raise JddnError(f"{root / settings.folder} needs two photos, as one is kept aside")
+        self._layer_files = library.pictures_in(root / settings.streaks) if settings.streaks else []
+        self.files: Sequence[Path] = [*self.backgrounds, *self._layer_files]
+
+    def split(self, cache: PictureCache, aside: set[Path]) -> None:
+        self._cache = cache
+        self.examples: Sequence[Path] = [path for path in self.backgrounds if path not in aside]
+        self._aside = [path for path in self.backgrounds if path in aside]
+
+    def draw(self, rng: Random, side: int, wide: bool) -> Scene:
+        view = backgrounds.wide_view if wide else backgrounds.close_view
+        clean = view(rng, self._cache.read(pick(rng, self.examples)), side)
+        preset = self._preset
+        if rng.random() < preset.graphics:
+            clean = graphics.graphic(rng, clean, broad=wide)
+            # On a plain ground, nothing tells mist from the ground itself.
+            return self._rendered(rng, clean, replace(preset, rain=preset.rain * 0.6, mist=0))
+        if rng.random() < (0.2 if wide else preset.lookalikes):
+            clean = lookalikes.add_lookalike(rng, clean, broad=wide)
+            if not wide:  # a lookalike teaches most when there is no rain beside it
+                preset = replace(preset, rain=preset.rain * 0.6)
+        clean = backgrounds.regrade(rng, clean)
+        if wide and rng.random() < 0.2:
+            clean = backgrounds.overcast(rng, clean)
+        return self._rendered(rng, clean, preset)
+
+    def validation_scenes(self, plan: Validation) -> list[Scene]:
+        rng = np.random.default_rng(0)
+        return [
+            self._rendered(rng, middle(self._cache.read(path), plan.side, plan.side), self._preset)
+            for path in spread(self._aside, plan.pictures)
+        ]
+
+    def _rendered(self, rng: Random, clean: Array, preset: Preset) -> Scene:
+        files = [pick(rng, self._layer_files)] if self._layer_files else []
+        return render(rng, clean, preset, [self._cache.read(path)[..., 1] for path in files])
