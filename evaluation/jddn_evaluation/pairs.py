@@ -62,7 +62,8 @@ def find_pairs(folder: Path, videos: bool = False, check_sizes: bool = True) -> 
     problems += [f"{path} has no rainy counterpart" for _, path in clean if path not in used]
     _refuse(problems)
     if check_sizes:
-        refuse_unequal_sizes(pairs, pictures.measure)
+        stills = [pair for pair in pairs if not (is_video(pair.rainy) or is_video(pair.clean))]
+        refuse_unequal_sizes(stills, pictures.measure)
     return pairs
 
 
