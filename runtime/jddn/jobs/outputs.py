@@ -74,7 +74,9 @@ def write_outputs(
             # Before the outputs appear, so that a kill leaves nothing of ours unrecorded.
             for view, path in outputs.items():
                 place = records.place_of(path, targets[view])
-                write_atomically(place, replace(made, findings=findings).to_bytes())
+                # Syncing is slow, so it is spent only on a record that an output relies on.
+                save = write_atomically if place in outdated else Path.write_bytes
+                save(place, replace(made, findings=findings).to_bytes())
                 outdated.discard(place)
         for place in outdated:
             place.unlink(missing_ok=True)
