@@ -21,24 +21,25 @@ class _WithLayers(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor) -> list[Tensor]:
-        tensors = self.network(image)
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        tensors = self.network(*inputs)
         return [tensors[name] for name in (CLEAN, *self.network.layers)]
 
 
 def to_onnx(network: Network, size: tuple[int, ...] = ()) -> onnx.ModelProto:
     """`size` is a fixed height and width. Without it, any batch and size will run."""
-    example = torch.zeros((1, 3, *size) if size else (2, 3, 43, 61))
+    names, channels = (IMAGE, *network.neighbours), 1 if network.neighbours else 3
+    shape = (1, channels, *size) if size else (2, channels, 43, 61)
     free_axes = {0: "batch", 2: "height", 3: "width"}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
             _WithLayers(rewritten(network)).eval(),
-            (example,),
-            input_names=[IMAGE],
+            tuple(torch.zeros(shape) for _ in names),
+            input_names=names,
             output_names=[CLEAN, *network.layers],
             opset_version=OPSET,
-            dynamic_shapes=None if size else (free_axes,),
+            dynamic_shapes=None if size else ((free_axes,) * len(names),),
             verbose=False,
         )
     assert program is not None

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from jddn.arrays import Array, to_tensor
+from jddn.arrays import Array, Tensors, to_tensor
 from jddn.inference.providers import cpu_session
 from jddn.models.contract import CLEAN, IMAGE
 from jddn_training.networks import Network
@@ -21,10 +21,17 @@ def largest_error(network: Network, model: bytes, size: tuple[int, ...] = ()) ->
     errors = []
     for count, height, width in [(1, *size)] * 2 if size else _SHAPES:
         images = np.concatenate([_picture(rng, height, width) for _ in range(count)])
+        feeds = inputs_for(network, images)
         with torch.inference_mode():
-            expected = network(torch.from_numpy(images))[CLEAN].numpy()
-        errors.append(np.abs(session.run([CLEAN], {IMAGE: images})[0] - expected).max())
+            expected = network(*map(torch.from_numpy, feeds.values()))[CLEAN].numpy()
+        errors.append(np.abs(session.run([CLEAN], feeds)[0] - expected).max())
     return float(np.max(errors))
+
+
+def inputs_for(network: Network, images: Array) -> Tensors:
+    """For a temporal network, the channels of RGB pictures stand in for three frames."""
+    names = (IMAGE, *network.neighbours)
+    return dict(zip(names, np.split(images, len(names), 1), strict=True))
 
 
 def _picture(rng: Random, height: int, width: int) -> Array:

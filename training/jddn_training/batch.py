@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import cv2
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from jddn.arrays import Array
+from jddn.inference import motion
 from jddn_training.synthesis.sampling import Random
 from jddn_training.synthesis.scene import Scene
 
@@ -66,9 +68,23 @@ def _light(scene: Scene) -> Array:
     return (np.zeros(3, np.float32) if scene.light is None else scene.light).reshape(3, 1, 1)
 
 
+def flows_of(frames: Array) -> Array:
+    """For each inner frame of H×W×T, the flows to its two neighbours: NaN where one is of no use."""
+    size = frames.shape[:2]
+    views = [motion.View.of(frame / np.float32(255), frames.size) for frame in cv2.split(frames)]
+    steps = [motion.step_between(*pair) for pair in pairwise(views)]
+    flows = np.full((len(steps) - 1, 2, *size, 2), np.nan, np.float32)
+    for both, around in zip(flows, pairwise(steps), strict=True):
+        for full, flow in zip(both, motion.neighbour_flows(*around), strict=True):
+            if flow is not None:
+                full[:] = motion.enlarged(flow, size)
+    return flows
+
+
 FIELDS: dict[str, Callable[[Scene, Crop], Array]] = {
     "rainy": lambda scene, crop: crop.patch(scene.rainy),
     "clean": lambda scene, crop: crop.patch(scene.clean),
+    "flows": lambda scene, crop: flows_of(crop.patch(scene.rainy)),
     "streakless": lambda scene, crop: crop.patch(_streakless(scene)),
     "rainy_overview": lambda scene, crop: crop.overview(scene.rainy),
     "clean_overview": lambda scene, crop: crop.overview(scene.clean),

@@ -35,6 +35,12 @@ class SourceSettings(Settings):
     """A folder of streak layers for the renderer."""
     twins: bool = False
     """Each picture in `folder` is two rainy frames of one still scene, side by side."""
+    clips: bool = False
+    """For a temporal network: pairs are frames in order, and photos get made-up motion."""
+    footage: tuple[str, ...] = ()
+    """Dry videos that rendered clips also draw on."""
+    real_rain: str | None = None
+    """A folder of twins, whose rain rendered clips also draw on."""
     clear_air: bool = False
     """The pairs have streaks and no mist."""
     remix: float = Field(default=0, ge=0, le=1)

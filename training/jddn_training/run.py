@@ -61,6 +61,9 @@ def train(
     elif recipe.start:
         start = root / recipe.start
         checkpoint.load_matching_layers(network, checkpoint.read(start))
+    if any(source.clips != bool(network.neighbours) for source in recipe.sources.values()):
+        wanted = str(bool(network.neighbours)).lower()
+        raise JddnError(f"each source for {recipe.architecture} must have clips = {wanted}")
     data = TrainingData(recipe, root)
     _refuse_idle_phases(recipe, network, data)
     identity = {

@@ -47,7 +47,7 @@ class Step:
 
     @property
     def is_repeat(self) -> bool:
-        return self.changed <= _REPEAT_SHARE
+        return is_repeat(self.changed)
 
     @property
     def backward(self) -> Array | None:
@@ -71,11 +71,19 @@ def neighbour_flows(before: Step, after: Step) -> tuple[Array | None, Array | No
     return before.backward, None if doubled else after.forward
 
 
-def step_between(earlier: View, later: View) -> Step:
+def changed_share(earlier: View, later: View) -> float:
     visible = cv2.compare(cv2.absdiff(earlier.full, later.full), _VISIBLE_CHANGE, cv2.CMP_GT)
     blocks = cv2.dilate(visible, np.ones((_BLOCK, _BLOCK), np.uint8))
-    changed = cv2.countNonZero(blocks) / blocks.size
-    if changed <= _REPEAT_SHARE:
+    return cv2.countNonZero(blocks) / blocks.size
+
+
+def is_repeat(changed: float) -> bool:
+    return changed <= _REPEAT_SHARE
+
+
+def step_between(earlier: View, later: View) -> Step:
+    changed = changed_share(earlier, later)
+    if is_repeat(changed):
         return Step(changed, np.zeros((*earlier.reduced.shape, 2), np.float32))
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(0)

@@ -7,13 +7,14 @@ from jddn.errors import JddnError
 from jddn_training.networks.base import Network
 from jddn_training.networks.jddn import Jddn
 from jddn_training.networks.jddn_fast import JddnFast
+from jddn_training.networks.jddn_temporal import JddnTemporal
 from jddn_training.networks.smrnet import SmrNet, SmrNetVeil
 from jddn_training.settings import parse
 
 __all__ = ["ARCHITECTURES", "Network", "build"]
 
 ARCHITECTURES: dict[str, type[Network]] = {
-    kind.architecture: kind for kind in (Jddn, JddnFast, SmrNet, SmrNetVeil)
+    kind.architecture: kind for kind in (Jddn, JddnFast, JddnTemporal, SmrNet, SmrNetVeil)
 }
 
 

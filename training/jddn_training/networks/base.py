@@ -20,6 +20,9 @@ class Network[S: Settings = Any](nn.Module):
     tile_alignment = 1
     whole_picture: tuple[str, ...] = ()
     layers: tuple[str, ...] = ()
+    neighbours: tuple[str, ...] = ()
+    """The further inputs of a temporal network."""
+    flow_pixels = 0
 
     def __init__(self, settings: S) -> None:
         super().__init__()
@@ -47,6 +50,8 @@ class Network[S: Settings = Any](nn.Module):
             whole_picture=self.whole_picture,
             layers=self.layers,
             fixed_size=fixed_size,
+            neighbours=self.neighbours,
+            flow_pixels=self.flow_pixels,
         )
 
 

@@ -8,6 +8,7 @@ from jddn_training.objectives.base import Objective
 from jddn_training.objectives.jddn import JddnObjective
 from jddn_training.objectives.jddn_fast import JddnFastObjective
 from jddn_training.objectives.smrnet import SmrNetObjective
+from jddn_training.objectives.temporal import TemporalObjective
 from jddn_training.recipe import Part
 
 __all__ = ["Objective", "objective_for"]
@@ -15,6 +16,7 @@ __all__ = ["Objective", "objective_for"]
 _BY_ARCHITECTURE: dict[str, Callable[[Any, Part], Objective]] = {
     "jddn": JddnObjective,
     "jddn-fast": JddnFastObjective,
+    "jddn-temporal": TemporalObjective,
     "smrnet": SmrNetObjective,
     "smrnet-veil": SmrNetObjective,
 }

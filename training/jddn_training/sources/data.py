@@ -7,6 +7,7 @@ from jddn.errors import JddnError
 from jddn_training.recipe import Recipe, SourceSettings
 from jddn_training.sources.base import Source
 from jddn_training.sources.cache import PictureCache
+from jddn_training.sources.clips import PairedClipSource, RenderedClipSource
 from jddn_training.sources.pairs import PairSource
 from jddn_training.sources.photos import PhotoSource
 from jddn_training.sources.split import kept_aside
@@ -16,6 +17,8 @@ from jddn_training.synthesis.scene import Scene
 
 
 def _open(root: Path, settings: SourceSettings) -> Source:
+    if settings.clips:
+        return (RenderedClipSource if settings.preset else PairedClipSource)(root, settings)
     kind = PhotoSource if settings.preset else TwinSource if settings.twins else PairSource
     return kind(root, settings)
 
@@ -26,8 +29,10 @@ class TrainingData:
     def __init__(self, recipe: Recipe, root: Path) -> None:
         self._plan = recipe.validation
         self.sources = {name: _open(root, settings) for name, settings in recipe.sources.items()}
+        clips = any(settings.clips for settings in recipe.sources.values())
         self._validation_only = {
-            folder: _open(root, SourceSettings(folder=folder)) for folder in self._plan.folders
+            folder: _open(root, SourceSettings(folder=folder, clips=clips))
+            for folder in self._plan.folders
         }
         everything = [*self.sources.values(), *self._validation_only.values()]
         self._cache = PictureCache(path for source in everything for path in source.files)

@@ -103,10 +103,11 @@ def write_pair(
     camera_rng = np.random.default_rng([seed, zlib.crc32(clean.tobytes())])
     rng = np.random.default_rng([seed, number])
     scene = render(rng, clean, preset, streak_layers, depth, camera_rng)
-    for kind, pixels in {
-        **target_pictures(scene),
-        "clean": scene.clean,
-        "rainy": scene.rainy,
-    }.items():
+    files = {**target_pictures(scene), "clean": scene.clean, "rainy": scene.rainy}
+    write_pictures(folder, f"{number:05d}", files)
+
+
+def write_pictures(folder: Path, name: str, by_kind: dict[str, Array]) -> None:
+    for kind, pixels in by_kind.items():
         content = pictures.encode(pictures.Picture(pixels), "PNG")
-        write_atomically(folder / kind / f"{number:05d}.png", content)
+        write_atomically(folder / kind / f"{name}.png", content)
