@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 
+from clips import frames_of
 from helpers import invoke, photo, psnr, run, visible_files, with_rain
 
 TIMES = [0, 40, 80, 200, 240, 300, 340, 380]  # milliseconds, at an uneven rate
@@ -14,7 +15,7 @@ def write_video(name, size=(64, 96), codec="libx264", audio=None, rotation=0, **
     with av.open(name, "w") as container:
         container.metadata["creation_time"] = "2021-02-03T04:05:06.000000Z"
         container.metadata["title"] = "a cafe"
-        stream = container.add_stream(codec, 25, {"crf": "12"})
+        stream = container.add_stream(codec, 25, {"crf": "12"} if codec.startswith("lib") else {})
         stream.codec_context.height, stream.codec_context.width = size
         stream.codec_context.time_base = Fraction(1, 1000)
         for key, value in ({"pix_fmt": "yuv420p"} | tags).items():
@@ -34,11 +35,6 @@ def write_video(name, size=(64, 96), codec="libx264", audio=None, rotation=0, **
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return name
-
-
-def frames_of(path):
-    with av.open(path) as container:
-        return list(container.decode(video=0))
 
 
 def packets_of(path, kind):
@@ -116,7 +112,9 @@ def test_subtitles_are_kept():
                     out.mux(packet)
     run("a.mkv")
     assert packets_of("derained/a.mkv", "subtitles") == [(Fraction(1, 10), b"Rain")]
-    assert "subtitle cannot be kept" in run("a.mkv", "-o", "b.mp4", status=1).stderr
+    assert "(subrip) was converted to mov_text" in run("a.mkv", "-o", "b.mp4").stderr
+    assert (Fraction(1, 10), b"\0\4Rain") in packets_of("b.mp4", "subtitles")
+    assert "lacks subtitle track 1" in run("a.mkv", "-o", "b.avi").stderr
 
 
 def test_odd_sizes_and_extra_views():
@@ -126,17 +124,33 @@ def test_odd_sizes_and_extra_views():
     assert [rgb(f).shape for f in frames_of("out/b.compare.mp4")] == [(45, 126, 3)] * len(TIMES)
 
 
-def test_hdr_is_refused_by_name():
-    write_video("a.mp4", pix_fmt="yuv420p10le", color_trc=18)
-    assert "HDR video (HLG)" in run("a.mp4", status=1).stderr
-    assert visible_files("derained") == []
+def test_a_truncated_video_is_cleaned_as_far_as_it_goes_and_fails():
+    whole = Path(write_video("a.mkv")).read_bytes()
+    Path("a.mkv").write_bytes(whole[: len(whole) * 3 // 4])
+    assert "a.mkv: truncated" in run("a.mkv", status=1).stderr
+    assert 0 < len(frames_of("derained/a.mkv")) < len(TIMES)
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
-def test_a_truncated_video_is_refused(name):
-    whole = Path(write_video(name)).read_bytes()
-    Path(name).write_bytes(whole[: len(whole) // 2])
-    assert "damaged" in run(name, status=1).stderr
+def test_part_codec_and_quality_are_chosen():
+    write_video("a.mp4")
+    run("a.mp4", "-o", "part.mkv", "--start", 0.08, "--duration", 0.2, "--codec", "ffv1")
+    assert [frame.time for frame in frames_of("part.mkv")] == [0, 0.12, 0.16]
+    with av.open("part.mkv") as part:
+        assert part.streams.video[0].codec_context.name == "ffv1"
+    run("a.mp4", "-o", "usual.mp4"), run("a.mp4", "-o", "small.mp4", "--crf", 40)
+    assert Path("small.mp4").stat().st_size < Path("usual.mp4").stat().st_size / 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--codec", "prores"], "cannot hold prores"),
+        (["--crf", 60], "goes up to 51"),
+        (["--start", 9], "no frame in the part from 9.00 s"),
+    ],
+)
+def test_an_impossible_choice_is_named(arguments, cause):
+    assert cause in run(write_video("a.mp4"), *arguments, status=1).stderr
     assert visible_files("derained") == []
 
 

@@ -108,6 +108,18 @@ def progress_bar(total: int | None, unit: str) -> tqdm[Any]:
     return tqdm(total=total, unit=unit, disable=None, leave=False, dynamic_ncols=True)
 
 
+@contextmanager
+def frame_counter() -> Iterator[Callable[[int], None]]:
+    """Gives a function to call at each frame, with the number of frames expected or 0."""
+    with progress_bar(None, "frame") as bar:
+
+        def on_frame(expected: int) -> None:
+            bar.total = expected or None
+            bar.update()
+
+        yield on_frame
+
+
 def with_progress[T](items: Iterable[T], total: int, unit: str) -> Iterator[T]:
     if total == 1:
         yield from items

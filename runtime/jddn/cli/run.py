@@ -78,6 +78,8 @@ def main(
     if options.watch and (ray or streams or to_standard_output):
         raise click.UsageError("--watch works on local folders, without --ray, URLs or -")
 
+    if options.watch or streams:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # as service managers stop it
     report = Report(as_json, every_file=options.watch)
     if streams or to_standard_output:
         outcome = run_on_stream(list(inputs), output, options)
@@ -102,7 +104,6 @@ def _watch(folders: list[Path], output: Path, options: Options, report: Report) 
     for real in map(Path.resolve, folders):
         if real == output.resolve() or (options.overwrite and output.resolve() in real.parents):
             raise JddnError(f"results in {output} could replace inputs: give -o another folder")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as service managers stop it
     derainer = options.open_derainer()
     outcomes = watch(folders, output, options, derainer, report.passed_over)
     with suppress(KeyboardInterrupt), closing(outcomes):

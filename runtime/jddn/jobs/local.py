@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from jddn.cli.common import progress_bar
+from jddn.cli.common import frame_counter
 from jddn.derainer import Derainer
 from jddn.jobs.options import Options
 from jddn.jobs.outcome import Outcome
@@ -54,10 +54,5 @@ def _pixels(job: Job) -> int:
 
 
 def _with_frame_bar(job: Job, derainer: Derainer, options: Options) -> Outcome:
-    with progress_bar(None, "frame") as bar:
-
-        def on_frame(expected: int) -> None:
-            bar.total = expected or None
-            bar.update()
-
+    with frame_counter() as on_frame:
         return work_on(job, derainer, options, on_frame)

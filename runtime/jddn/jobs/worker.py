@@ -17,7 +17,7 @@ from jddn.jobs.outputs import OutputKept, Stream, Writer, write_outputs
 from jddn.jobs.photo import clean_picture
 from jddn.jobs.plan import Job
 from jddn.media import pictures
-from jddn.media.video.containers import CONTAINERS, is_video
+from jddn.media.video.containers import is_video
 from jddn.models.contract import CLEAN
 from jddn.version import __version__
 
@@ -32,9 +32,8 @@ def work_on(
         if job.is_video:
             with needs_extra("video"):
                 from jddn.jobs.video import clean_video
-            container = CONTAINERS[job.outputs[CLEAN].suffix.lower()]
-            left_out = clean_video(job.source, targets, container, derainer, options, on_frame)
-            findings = Findings((f"the output lacks {left_out}",) if left_out else ())
+            suffix = job.outputs[CLEAN].suffix.lower()
+            findings = clean_video(job.source, targets, suffix, derainer, options, on_frame)
         else:
             if kind := pictures.REFUSED.get(job.source.suffix.lower()):
                 raise JddnError(f"{kind} is not supported: convert it to JPEG, PNG or TIFF first")

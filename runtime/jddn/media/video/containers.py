@@ -31,6 +31,9 @@ CONTAINERS = {
 }
 """FFmpeg's muxer for each extension."""
 
+QUICKTIME = ("mp4", "mov", "3gp", "3g2")
+"""The muxers of its family."""
+
 CODECS = ("h264", "hevc", "vp9", "av1", "prores", "ffv1")
 """What `--codec` chooses from."""
 
