@@ -347,6 +347,7 @@ def test_a_bad_file_gets_a_plain_sentence(page):
         ("model.onnx", lambda: b"<!doctype html>", "model.onnx is damaged"),
         ("model.onnx", lambda: model_with()[:50_000], "model.onnx is damaged"),
         ("model.onnx", lambda: model_with(whole_picture="fog"), "model.onnx is damaged"),
+        ("model.onnx", lambda: model_with(tile_alignment="0"), "model.onnx is damaged"),
         ("model.onnx", lambda: model_with(format_version="2"), "model.onnx is a video model"),
         ("model.onnx", lambda: model_with(fixed_size="64,64"), "model.onnx has a fixed size"),
         ("model.onnx", lambda: model_with(overview_size="-1"), "Cleaning failed"),

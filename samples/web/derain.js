@@ -5,18 +5,20 @@ import { cut, readMetadata } from "./onnx-graph.js";
 import { Refusal, refuse } from "./refusal.js";
 
 const FORMAT_VERSION = 1;
-// With its margins. Memory grows with a tile's area, and the margins' share of the work shrinks.
-const tileSide = (margin) => Math.max(768, 4 * margin, Math.min(8 * margin, 1280));
+const TILE_SIDE = 1280; // with its margins; more would waste less on them, but strain a phone
 
 export async function loadModel() {
   const bytes = await fetch("model.onnx")
     .then((response) => (response.ok ? response.bytes() : Promise.reject(response)))
     .catch(refuse("The file model.onnx could not be loaded. It belongs beside this page."));
   const metadata = readMetadata(bytes);
-  const version = Number(metadata["jddn.format_version"]);
-  if (!version) throw new Refusal("The file model.onnx is damaged, or is not from jddn-export.");
+  const [version, margin, alignment, overviewSize] =
+    ["format_version", "tile_margin", "tile_alignment", "overview_size"]
+      .map((key) => Number(metadata[`jddn.${key}`]));
   if (version > FORMAT_VERSION)
     throw new Refusal("This page cleans photos, but model.onnx is a video model or a newer kind.");
+  if (!(version && margin >= 0 && alignment >= 1))
+    throw new Refusal("The file model.onnx is damaged, or is not from jddn-export.");
   if (metadata["jddn.fixed_size"])
     throw new Refusal("This page needs a model for any size, but model.onnx has a fixed size.");
 
@@ -24,13 +26,12 @@ export async function loadModel() {
     ort.InferenceSession.create(cut(bytes, inputs, outputs), { logSeverityLevel: 3 })
       .catch(refuse("The file model.onnx is damaged, or this browser cannot run it."));
   const shared = metadata["jddn.whole_picture"].split(",").filter(Boolean);
-  const alignment = Number(metadata["jddn.tile_alignment"]);
   return {
     wholePicture: shared.length ? await open(["image"], shared) : null,
     local: await open(["image", ...shared], ["clean"]),
-    overviewSize: Number(metadata["jddn.overview_size"]),
+    overviewSize,
     alignment,
-    margin: roundUp(metadata["jddn.tile_margin"], alignment),
+    margin: roundUp(margin, alignment),
   };
 }
 
@@ -73,7 +74,8 @@ const roundUp = (number, multiple) => Math.ceil(number / multiple) * multiple;
 /** As few tiles as cover one axis, of about one length. Each gives the pixels `from` to `to`. */
 function spans(total, { margin, alignment }) {
   const inner = Math.max(1, total - 2 * margin); // the picture's own edges need no margin
-  const step = roundUp(inner / Math.ceil(inner / (tileSide(margin) - 2 * margin)), alignment);
+  const longest = Math.max(TILE_SIDE - 2 * margin, margin);
+  const step = roundUp(inner / Math.ceil(inner / longest), alignment);
   return Array.from({ length: Math.ceil(inner / step) }, (_, n) => {
     const start = n * step;
     const end = Math.min(total, start + step + 2 * margin);
