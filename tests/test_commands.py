@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +74,12 @@ def test_the_samples_are_cleaned():
 
 def test_a_missing_input_is_named():
     assert "absent.jpg: no such file" in refusal("jddn-run", "absent.jpg")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a named pipe")
+def test_a_named_pipe_is_pointed_to_standard_input():
+    os.mkfifo("x.jpg")
+    assert "give it as standard input" in refusal("jddn-run", "x.jpg")
 
 
 def test_json_has_a_line_for_each_file_and_a_rerun_repeats_the_amounts():

@@ -71,6 +71,8 @@ def main(
     for path in paths:
         if not path.exists():
             raise JddnError(f"{path}: no such file or folder")
+        if not (path.is_file() or path.is_dir()):
+            raise JddnError(f"{path} is a pipe or a device: give it as standard input, with -")
     paths = list({path.resolve(): path for path in paths}.values())
     to_standard_output = output == Path("-") or (output is None and "-" in inputs)
     if as_json and to_standard_output:

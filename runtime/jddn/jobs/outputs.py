@@ -135,7 +135,8 @@ def _replaceable(
     may_grow = (old.findings.truncated or options.watch) and old.size < made.size
     if may_grow and isinstance(source, Path) and records.digest(source, old.size) == old.source:
         return old
-    raise OutputKept(f"{output} was made from another source, so it is kept: use --overwrite")
+    what = "another source" if old.source else "an earlier stream"
+    raise OutputKept(f"{output} was made from {what}, so it is kept: use --overwrite")
 
 
 def _make_folder(folder: Path, source_folder: Path | None) -> None:
