@@ -52,6 +52,13 @@ def test_heic_becomes_jpeg_or_avif(derainer):
     assert 255 < imagecodecs.imread("derained/deep.avif").max() < 1024
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_heic_is_turned_once(orientation):
+    source = heic_file(exif=camera_exif(orientation=orientation))
+    expected = shown(io.BytesIO(saved("PNG", exif=camera_exif(orientation=orientation))))
+    assert psnr(shown(io.BytesIO(converted(source)[0])), expected) > 35
+
+
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIC"])
 def test_the_header_gives_the_upright_size(format):
     exif = Image.Exif()
@@ -184,9 +191,11 @@ def test_a_progressive_jpeg_that_lacks_its_last_scan_is_truncated():
 
 def test_damage_inside_the_pixels_is_named(capfd):
     jpeg, png = saved("JPEG"), bytearray(saved("PNG"))
-    assert "damaged" in converted(jpeg[:900] + jpeg[1200:])[1]
     png[-200] ^= 1
-    assert "damaged" in converted(bytes(png))[1]
+    for content in (jpeg[:900] + jpeg[1200:], bytes(png)):
+        assert converted(content)[1].startswith("damaged")
+        with pytest.raises(JddnError, match="damaged"):
+            pictures.decode(content)
     assert capfd.readouterr().err == ""
 
 
@@ -218,11 +227,13 @@ def test_a_mangled_file_gives_a_sound_one_or_a_refusal(index, edits, end, target
         content[at % len(content) : at % len(content) + len(data)] = data
     file, result = io.BytesIO(content[:end]), None
     with suppress(JddnError):
-        if max(size := pictures.measure(file)) <= 1000:
+        if max(pictures.measure(file)) <= 1000:
             result, _ = converted(file.read(), target)
     if result:
         again = pictures.decode(result)
-        assert again.pixels.shape[:2] == size
+        assert (
+            again.pixels.shape[:2] == pictures.decode(file.getvalue(), salvage=True).rgb.shape[:2]
+        )
         assert not again.metadata.exif.damaged
 
 

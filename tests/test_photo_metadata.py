@@ -305,6 +305,18 @@ def test_hdr_stays_hdr(deep, transfer):
         converted(source, "JPEG")
 
 
+@pytest.mark.parametrize("deep", [False, True])
+def test_avif_holds_a_profile_beside_its_colour_tags(deep):
+    profile = imagecodecs.cms_profile("rec2020")
+    pixels = rainy_photo() * np.uint16(257) if deep else rainy_photo()
+    source = heic_file(pixels, icc_profile=profile)
+    picture = pictures.decode(source)
+    picture.metadata.cicp = (9, 18)
+    result, _ = converted(pictures.encode(picture, "AVIF"))
+    assert opened(result).info["icc_profile"] == profile
+    assert b"colrnclx\0\x09\0\x12" in result
+
+
 def test_encoding_leaves_the_picture_as_it_was():
     picture = pictures.decode(jpeg_with((0xE1, camera_exif())))
     first = pictures.encode_with_notices(picture, "JPEG")

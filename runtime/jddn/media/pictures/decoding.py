@@ -12,8 +12,18 @@ from typing import BinaryIO
 import numpy as np
 
 from jddn.arrays import Array, check_size
-from jddn.errors import JddnError, first_line, naming
-from jddn.media.pictures.formats import Header, PartlyReadError, bmp, heif, jpeg, png, tiff, webp
+from jddn.errors import JddnError, naming
+from jddn.media.pictures.formats import (
+    Header,
+    PartlyReadError,
+    bmp,
+    damaged,
+    heif,
+    jpeg,
+    png,
+    tiff,
+    webp,
+)
 from jddn.media.pictures.metadata import exif, xmp
 from jddn.media.pictures.picture import FORMATS, READABLE, Picture, turned
 
@@ -33,7 +43,7 @@ class TooLargeError(JddnError):
 
 
 def decode(content: bytes, *, salvage: bool = False) -> Picture:
-    """A picture that cannot be read whole is refused, or with `salvage` marked as `truncated`."""
+    """Damaged pixels are refused, unless `salvage`: then a notice names the damage."""
     with _opened(io.BytesIO(content)) as header:
         metadata, truncated = header.metadata, False
         try:
@@ -41,7 +51,7 @@ def decode(content: bytes, *, salvage: bool = False) -> Picture:
         except PartlyReadError as error:
             if not salvage:
                 raise JddnError(str(error)) from None
-            samples, truncated = error.pixels, True
+            samples, truncated = error.pixels, error.truncated
             metadata.notices.insert(0, f"{error}; what could be read was cleaned")
         samples = np.atleast_3d(turned(samples, metadata.orientation))
     bands = samples.shape[2] - header.bands  # where they begin
@@ -129,8 +139,8 @@ def _opened(file: BinaryIO) -> Iterator[Header]:
     except JddnError, MemoryError:
         raise
     except Exception as error:  # on a damaged file, decoders raise errors of any type
-        raise JddnError(f"damaged or truncated ({first_line(error)})") from error
-    header.metadata.notices += [f"damaged ({message})" for message in errors[:1]]
+        raise JddnError(damaged(error)) from error
+    header.metadata.notices += map(damaged, errors[:1])
 
 
 def _check_size(header: Header) -> None:
@@ -167,7 +177,7 @@ def _library_errors() -> Iterator[list[str]]:
         if threading.get_ident() != thread:
             return True
         if record.levelno >= logging.ERROR:
-            errors.append(re.sub(r"<tifffile[^>]*> ?", "", record.getMessage()).partition("\n")[0])
+            errors.append(re.sub(r"<tifffile[^>]*> ?", "", record.getMessage()))
         return False
 
     loggers = [logging.getLogger(name) for name in ("tifffile", "imagecodecs")]

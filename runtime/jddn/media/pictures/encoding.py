@@ -58,8 +58,8 @@ def encode_with_notices(picture: Picture, format: str) -> tuple[bytes, list[str]
         raise
     except (OSError, ValueError, RuntimeError, struct.error, cv2.error) as error:
         raise JddnError(f"it cannot be written as {format} ({first_line(error)})") from error
-    if picture.read_only:
-        metadata.notices.append(f"written as {format}, since {picture.read_only} is only read")
+    if picture.read_only and format == picture.format:
+        metadata.notices.append(f"written as {format}, since {picture.read_only} cannot be written")
     if lost := list(dict.fromkeys(metadata.lost)):
         more = f" and {len(lost) - _MAX_NAMED} more" if len(lost) > _MAX_NAMED else ""
         metadata.notices.append(f"the output lacks {', '.join(lost[:_MAX_NAMED])}{more}")

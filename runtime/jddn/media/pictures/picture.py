@@ -60,6 +60,7 @@ class Picture:
 
 def turned(pixels: Array, orientation: int) -> Array:
     """As a viewer shows pixels that are stored in this EXIF orientation."""
+    spare = None
     if orientation >= 5:
-        pixels = cv2.transpose(pixels)
-    return cv2.flip(pixels, _FLIPS[orientation]) if orientation in _FLIPS else pixels
+        pixels = spare = cv2.transpose(pixels)
+    return cv2.flip(pixels, _FLIPS[orientation], spare) if orientation in _FLIPS else pixels

@@ -4,6 +4,7 @@ No pixels are read through `PIL.Image.open`, whose limits can be set only for th
 """
 
 import io
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,12 +15,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from jddn.arrays import Array
-from jddn.errors import JddnError
+from jddn.errors import JddnError, first_line
 from jddn.media.pictures.metadata import Metadata
 
 QUALITY = 95
 MAX_BLOCKS = 500_000
 BAND_ROWS = 128
+TRUNCATED = "damaged: the file is truncated"
+NO_PIXELS = "damaged or truncated before its pixels begin"
+NO_END = "its end marker is missing, but the picture is whole"
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,16 @@ class Header:
 class PartlyReadError(JddnError):
     """The file is damaged, and this is what can be shown of it."""
 
-    def __init__(self, message: str, pixels: Array) -> None:
+    def __init__(self, message: str, pixels: Array, truncated: bool = True) -> None:
         super().__init__(message)
         self.pixels = pixels
+        self.truncated = truncated
+
+
+def damaged(error: Exception | str) -> str:
+    """A decoder's complaint as our message. Some of them quote the file at length."""
+    text = error if isinstance(error, str) else first_line(error)
+    return f"damaged ({textwrap.shorten(text, 100)})"
 
 
 def salvage(

@@ -10,9 +10,8 @@ import imagecodecs
 import numpy as np
 
 from jddn.arrays import Array, to_depth
-from jddn.errors import JddnError
 from jddn.media.pictures import colour
-from jddn.media.pictures.formats import MAX_BLOCKS, Header, refuse_frames, swap_red_and_blue
+from jddn.media.pictures.formats import Header, boxes, refuse_frames, swap_red_and_blue
 from jddn.media.pictures.metadata import CLIP, GAIN_MAP, Metadata
 from jddn.media.pictures.metadata.exif import Exif
 from jddn.media.pictures.picture import Picture
@@ -31,27 +30,30 @@ def read(file: BinaryIO) -> Header:
     import pillow_heif
 
     content = file.read()
-    boxes = _boxes(content)
-    if frames := re.search(rb"stsz\0{4}.{4}(.{4})", boxes.get(b"moov", b""), re.DOTALL):
+    top = dict(boxes.inside(memoryview(content)))
+    is_avif = re.search(rb"avi[fs]", top[b"ftyp"])
+    frames = re.search(rb"stsz\0{4}.{4}(.{4})", top.get(b"moov", b""), re.DOTALL)
+    if frames and (is_avif or b"meta" not in top):  # a HEIC burst has a still to clean
         refuse_frames(int.from_bytes(frames[1]))
     images = pillow_heif.open_heif(content, convert_hdr_to_8bit=False)
     image = images[images.primary_index]
     info: dict[str, Any] = image.info
-    metadata = _metadata(info, grey=image.mode[0] in "LI")
-    metadata.lost += [label for name, label in _APPENDED.items() if name in boxes]
-    if len(images) > 1:
+    properties = boxes.primary_properties(top[b"meta"])
+    metadata = _metadata(info, properties, grey=image.mode[0] in "LI")
+    metadata.lost += [label for name, label in _APPENDED.items() if name in top]
+    if len(images) > 1 or (frames and not is_avif):
         metadata.lost.append("its other pictures")
-    if b"tmap" in boxes.get(b"meta", b""):
+    if re.search(rb"infe.{8,10}tmap", top[b"meta"], re.DOTALL):
         metadata.lost.append(GAIN_MAP)
     (width, height), bits = image.size, info["bit_depth"]
 
-    if b"avif" in boxes[b"ftyp"] or b"avis" in boxes[b"ftyp"]:
+    if is_avif:
 
         def load_avif() -> Array:
             pixels = imagecodecs.avif_decode(content, index=0)
             return to_depth(pixels, bits, 16) if bits > 8 else pixels
 
-        orientation = _orientation(boxes.get(b"meta", b""))
+        orientation = _orientation(properties)
         if orientation >= 5:  # libheif gives the upright size
             width, height = height, width
         return Header("AVIF", height, width, metadata, load_avif, bits, False, orientation)
@@ -67,30 +69,12 @@ def read(file: BinaryIO) -> Header:
     return Header(format, height, width, metadata, load_heic, bits, False, 1, read_only="HEIC")
 
 
-def _boxes(content: bytes) -> dict[bytes, bytes]:
-    """Those at the top level, with the content of the ones that describe the picture."""
-    boxes, at = {}, 0
-    for _ in range(MAX_BLOCKS):
-        if at + 8 > len(content):
-            break
-        length, name = struct.unpack_from(">I4s", content, at)
-        if length == 1:
-            length = int.from_bytes(content[at + 8 : at + 16])
-        if name in (b"ftyp", b"meta", b"moov", b"mdat") and at + length > len(content):
-            raise JddnError("damaged: the file is truncated")
-        boxes[name] = content[at : at + length] if name in (b"ftyp", b"meta", b"moov") else b""
-        if length < 8:  # it runs to the end
-            break
-        at += length
-    return boxes
+def _orientation(properties: dict[bytes, bytes]) -> int:
+    axis = properties[b"imir"][0] & 1 if b"imir" in properties else None
+    return _ORIENTATIONS[axis][properties.get(b"irot", b"\0")[0] & 3]
 
 
-def _orientation(meta: bytes) -> int:
-    turns, axis = (re.search(b"\0\0\0\x09%b(.)" % n, meta, re.DOTALL) for n in (b"irot", b"imir"))
-    return _ORIENTATIONS[axis[1][0] & 1 if axis else None][turns[1][0] & 3 if turns else 0]
-
-
-def _metadata(info: dict[str, Any], grey: bool) -> Metadata:
+def _metadata(info: dict[str, Any], properties: dict[bytes, bytes], grey: bool) -> Metadata:
     metadata = Metadata(
         exif=Exif.from_block(info["exif"] or b""),
         xmp=info.get("xmp", b""),
@@ -98,6 +82,9 @@ def _metadata(info: dict[str, Any], grey: bool) -> Metadata:
     )
     if tags := info.get("nclx_profile"):
         colour.read_cicp(tags["color_primaries"], tags["transfer_characteristics"], grey, metadata)
+    elif b"nclx" in properties:  # beside a profile, which is all that the binding gives
+        primaries, transfer = struct.unpack(">4xHH", properties[b"nclx"])
+        colour.read_cicp(primaries, transfer, grey, metadata)
     metadata.lost += metadata.attachments()
     if info["depth_images"] or info.get("aux"):
         metadata.lost.append(GAIN_MAP)

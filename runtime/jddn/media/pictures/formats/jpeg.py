@@ -11,9 +11,19 @@ import numpy as np
 import simplejpeg
 
 from jddn.arrays import Array, to_depth
-from jddn.errors import JddnError, first_line
+from jddn.errors import JddnError
 from jddn.media.pictures import colour
-from jddn.media.pictures.formats import MAX_BLOCKS, QUALITY, Header, PartlyReadError, salvage
+from jddn.media.pictures.formats import (
+    MAX_BLOCKS,
+    NO_END,
+    NO_PIXELS,
+    QUALITY,
+    TRUNCATED,
+    Header,
+    PartlyReadError,
+    damaged,
+    salvage,
+)
 from jddn.media.pictures.metadata import (
     CLIP,
     CREDENTIALS,
@@ -79,12 +89,14 @@ def read(file: BinaryIO) -> Header:
             pixels = colour.to_srgb(~pixels, "cmyk", metadata)
         if not ended:
             if complaint or (coding == _PROGRESSIVE and _lacks_scans(tables[-1] + body, channels)):
-                raise PartlyReadError("damaged: the file is truncated", pixels)
-            metadata.notices.append("its end marker is missing, but the picture is whole")
+                raise PartlyReadError(TRUNCATED, pixels)
+            metadata.notices.append(NO_END)
         elif isinstance(complaint, imagecodecs.Jpeg8Error):
-            raise PartlyReadError(f"damaged ({first_line(complaint)})", pixels)
-        elif str(complaint).startswith("Corrupt"):
-            metadata.notices.append(f"damaged, so parts may look wrong ({complaint})")
+            raise PartlyReadError(damaged(complaint), pixels)
+        elif complaint and "extraneous bytes" in str(complaint):  # often no more than padding
+            metadata.notices.append(f"it may be {damaged(complaint)}")
+        elif complaint and str(complaint).startswith("Corrupt"):
+            raise PartlyReadError(damaged(complaint), pixels, truncated=False)
         return pixels
 
     return Header("JPEG", height, width, metadata, load, bits, lossless=False)
@@ -106,7 +118,7 @@ def _segments(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
         yield head[1], file.read(length)
         if head[1] == _SCAN:
             return
-    raise JddnError("damaged or truncated before its pixels begin")
+    raise JddnError(NO_PIXELS)
 
 
 def _keep(marker: int, data: bytes, metadata: Metadata) -> None:
@@ -176,7 +188,7 @@ def _decode(
     except imagecodecs.Jpeg8Error as error:
         complaint = error
         dtype = np.uint8 if bits <= 8 else np.uint16
-        pixels = salvage(decode, shape, dtype, f"damaged ({first_line(error)})")
+        pixels = salvage(decode, shape, dtype, damaged(error))
     return to_depth(pixels, bits, 16) if bits > 8 else pixels, complaint
 
 

@@ -11,12 +11,16 @@ import numpy as np
 from isal import isal_zlib
 
 from jddn.arrays import Array
-from jddn.errors import JddnError, first_line
+from jddn.errors import JddnError
 from jddn.media.pictures import colour
 from jddn.media.pictures.formats import (
     MAX_BLOCKS,
+    NO_END,
+    NO_PIXELS,
+    TRUNCATED,
     Header,
     PartlyReadError,
+    damaged,
     differences,
     refuse_frames,
     row_bands,
@@ -48,7 +52,7 @@ def read(file: BinaryIO) -> Header:
         else:
             chunks.add(name, *_data(file, name, start, length))
     if len(chunks.first.get(b"IHDR", b"")) != 13 or not pixel_data:
-        raise JddnError("damaged or truncated before its pixels begin")
+        raise JddnError(NO_PIXELS)
     refuse_frames(int.from_bytes(chunks.first.get(b"acTL", b"")[:4]))
     width, height, bits, colour_type = struct.unpack_from(">IIBB", chunks.first[b"IHDR"])
     metadata = chunks.finish(colour_type)
@@ -62,7 +66,7 @@ def read(file: BinaryIO) -> Header:
         try:
             pixels = imagecodecs.png_decode(stream)
         except imagecodecs.PngError as error:
-            cause = f"damaged ({first_line(error)})" if ended else "damaged: the file is truncated"
+            cause = damaged(error) if ended else TRUNCATED
             channels = _CHANNELS.get(colour_type, 3) + (b"tRNS" in chunks.first)
             pixels = salvage(
                 lambda out: imagecodecs.png_decode(stream, out=out),
@@ -74,7 +78,7 @@ def read(file: BinaryIO) -> Header:
         if not all(sound for _, sound in parts[: None if ended else -1]):
             raise PartlyReadError("damaged: its pixels fail their checksum", pixels)
         if not ended:
-            metadata.notices.append("its end marker is missing, but the picture is whole")
+            metadata.notices.append(NO_END)
         return pixels
 
     return Header("PNG", height, width, metadata, load, max(bits, 8))

@@ -10,12 +10,15 @@ import numpy as np
 from isal import isal_zlib
 
 from jddn.arrays import Array, to_depth
-from jddn.errors import JddnError, first_line
+from jddn.errors import JddnError
 from jddn.media.pictures import colour
 from jddn.media.pictures.formats import (
     BAND_ROWS,
+    NO_PIXELS,
+    TRUNCATED,
     Header,
     PartlyReadError,
+    damaged,
     differences,
     refuse_frames,
     row_bands,
@@ -48,7 +51,7 @@ def read(file: BinaryIO) -> Header:
     tiff = tifffile.TiffFile(file, name="tif", is_lsm=False, is_ndpi=False, is_scanimage=False)
     pages = [page.aspage() for page in itertools.islice(tiff.pages, _MAX_PAGES)]
     if not pages:
-        raise JddnError("damaged or truncated before its pixels begin")
+        raise JddnError(NO_PIXELS)
     whole = [page for page in pages if not (page.is_reduced or page.is_mask)]
     if not whole or _DNG_VERSION in pages[0].tags or whole[0].photometric not in _CHANNELS:
         raise JddnError("camera raw and other TIFF without a plain picture are not supported")
@@ -65,14 +68,14 @@ def read(file: BinaryIO) -> Header:
 
     def load() -> Array:
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-        cause = "damaged: the file is truncated" if max(ends) > size else ""
+        cause = TRUNCATED if max(ends) > size else ""
         if not cause:
             try:
                 return _interpreted(page.asarray(squeeze=False), page, has_alpha, metadata)
             except JddnError:
                 raise
             except (RuntimeError, ValueError) as error:
-                cause = f"damaged ({first_line(error)})"
+                cause = damaged(error)
         if page.bitspersample not in (8, 16) or np.dtype(page.dtype).kind != "u":
             raise JddnError(cause)
         samples = salvage(

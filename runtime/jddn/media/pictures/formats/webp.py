@@ -7,7 +7,14 @@ import imagecodecs
 
 from jddn.arrays import Array
 from jddn.errors import JddnError
-from jddn.media.pictures.formats import MAX_BLOCKS, QUALITY, Header, refuse_frames, size_of
+from jddn.media.pictures.formats import (
+    MAX_BLOCKS,
+    QUALITY,
+    TRUNCATED,
+    Header,
+    refuse_frames,
+    size_of,
+)
 from jddn.media.pictures.metadata import CREDENTIALS, Block, Metadata
 from jddn.media.pictures.metadata.exif import Exif
 from jddn.media.pictures.picture import Picture
@@ -21,7 +28,7 @@ def read(file: BinaryIO) -> Header:
     size, at, frames = size_of(file), 12, 0
     end = 8 + int.from_bytes(file.read(8)[4:], "little")
     if end > size + 1:  # some writers count a padding byte that they leave out
-        raise JddnError("damaged: the file is truncated")
+        raise JddnError(TRUNCATED)
     metadata = Metadata()
     chunks: dict[bytes, bytes] = {}
     for _ in range(MAX_BLOCKS):
