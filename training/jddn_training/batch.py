@@ -12,6 +12,7 @@ from torch import Tensor
 
 from jddn.arrays import Array
 from jddn.inference import motion
+from jddn_training.synthesis.overlays import overlay
 from jddn_training.synthesis.sampling import Random
 from jddn_training.synthesis.scene import Scene
 
@@ -29,11 +30,13 @@ class Crop:
     left: int
     side: int
     mirror: bool
+    seed: int
+    """For fields that are random themselves."""
 
     @classmethod
     def draw(cls, rng: Random, scene: Scene, side: int) -> Self:
         top, left = (int(rng.integers(max(n - side, 0) + 1)) for n in scene.rainy.shape[:2])
-        return cls(top, left, side, rng.random() < 0.5)
+        return cls(top, left, side, rng.random() < 0.5, int(rng.integers(2**32)))
 
     def patch(self, picture: Array) -> Array:
         part = picture[self.top : self.top + self.side, self.left : self.left + self.side]
@@ -89,6 +92,7 @@ FIELDS: dict[str, Callable[[Scene, Crop], Array]] = {
     "rainy_overview": lambda scene, crop: crop.overview(scene.rainy),
     "clean_overview": lambda scene, crop: crop.overview(scene.clean),
     "streakless_overview": lambda scene, crop: crop.overview(_streakless(scene)),
+    "overlay": lambda _, crop: overlay(np.random.default_rng(crop.seed), (OVERVIEW_SIZE,) * 2),
     "window": lambda scene, crop: crop.window(scene.rainy),
     "mist_known": lambda scene, _: np.array(scene.streakless is not None, np.float32),
     "misty": lambda scene, _: np.array(scene.misty, np.float32),

@@ -1,7 +1,9 @@
 """An endless stream of training batches."""
 
 import itertools
+import math
 import signal
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 
 import cv2
@@ -14,12 +16,13 @@ from jddn_training.objectives import Objective
 from jddn_training.recipe import Phase
 from jddn_training.sources import TrainingData
 from jddn_training.synthesis import camera
-from jddn_training.synthesis.sampling import Random, log_uniform
+from jddn_training.synthesis.sampling import Random, log_uniform, pick
 from jddn_training.synthesis.scene import Scene
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _WIDE_VIEW_SHARE = {"local": 0.0, "all": 0.3, "whole": 1.0}
 _LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.3, 6.5
+_SCENES_REUSED = 2000
 _SMALLEST_VIEW = 36
 """Pixels, before enlargement. In fewer, a streak cannot be told from a part of the scene."""
 
@@ -39,15 +42,17 @@ class _Batches(IterableDataset[Batch]):
         worker = get_worker_info()
         rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
         phase = self._phase
+        recent: deque[Scene] = deque(maxlen=_SCENES_REUSED if phase.reuse > 1 else 0)
         for number in itertools.count(1):
             patch = phase.large_patch if phase.large_patch and number % 3 == 0 else phase.patch
             count = max(1, round(phase.batch * (phase.patch / patch) ** 2))
             # A network that pads its input must learn to cope with the padding.
             side = patch - int(rng.integers(self._alignment)) * (rng.random() < 0.5)
-            samples = []
-            for index in rng.choice(len(self._sources), count, p=self._odds):
-                scene = self._draw(rng, index, patch)
-                samples.append((scene, Crop.draw(rng, scene, side)))
+            fresh = rng.choice(len(self._sources), math.ceil(count / phase.reuse), p=self._odds)
+            scenes = [self._draw(rng, index, patch) for index in fresh]
+            recent.extend(scenes)
+            scenes += [pick(rng, recent) for _ in range(count - len(fresh))]
+            samples = [(scene, Crop.draw(rng, scene, side)) for scene in scenes]
             yield {
                 name: torch.from_numpy(np.stack([FIELDS[name](*sample) for sample in samples]))
                 for name in self._fields

@@ -66,6 +66,8 @@ class Phase(Settings):
     """Of every third batch, which has fewer: on small patches alone, a network leans on borders."""
     enlarge: float = Field(default=0, ge=0, le=1)
     """How often a patch is enlarged, rain and all, as in a photo of many megapixels."""
+    reuse: PositiveInt = 1
+    """How often a scene is used on average, where rendering costs more than the network."""
     optimizer: Literal["adam", "muon"] = "muon"
     rate: PositiveFloat = 0.005
     weight_decay: float = Field(default=0, ge=0)

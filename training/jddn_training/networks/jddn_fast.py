@@ -12,7 +12,7 @@ from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
 from jddn_training.networks import blocks
 from jddn_training.networks.base import Network, overview
 from jddn_training.networks.blocks import conv
-from jddn_training.networks.mist import CellMist
+from jddn_training.networks.mist import CoarseMist, FineMist
 from jddn_training.settings import Settings
 
 
@@ -25,6 +25,8 @@ class JddnFastSettings(Settings):
     colour_cues: bool = False
     """Also show the first layer each pixel's chroma, and which channels have clipped."""
     mist: bool = True
+    fine_mist: bool = False
+    """A 64×64 mist map, in place of an 8×8 one."""
     mist_width: PositiveInt = 48
     mist_caution: float = 0.6
     """The log-odds of mist at which half of it is removed."""
@@ -95,10 +97,11 @@ class JddnFast(Network[JddnFastSettings]):
         self.tile_margin = tile_margin(settings)
         self.rain_part = RainPart(settings)
         if settings.mist:
-            self.whole_part, self.whole_picture = (
-                CellMist(settings.mist_width, settings.memory_width, settings.mist_caution),
-                (MIST, LIGHT),
+            kind = FineMist if settings.fine_mist else CoarseMist
+            self.whole_part = kind(
+                settings.mist_width, settings.memory_width, settings.mist_caution
             )
+            self.whole_picture = (MIST, LIGHT)
         self.layers = (RAIN, *self.whole_picture)
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:

@@ -12,7 +12,16 @@ from jddn_training.objectives import losses
 from jddn_training.objectives.base import Objective
 
 _RAIN = ("rainy", "streakless")
-_MIST = ("rainy_overview", "streakless_overview", "clean_overview", "mist_known", "misty")
+_MIST = (
+    "rainy_overview",
+    "streakless_overview",
+    "clean_overview",
+    "mist_known",
+    "misty",
+    "overlay",
+)
+_NOISE = 0.006
+"""Clearing mist amplifies the picture's noise, which is all that dense fog has to show."""
 
 
 class JddnFastObjective(Objective[JddnFast]):
@@ -24,7 +33,7 @@ class JddnFastObjective(Objective[JddnFast]):
         if self.part == "local" or self.network.whole_part is None:
             return self._restoration_loss(self._streakless(batch), batch).mean()
         mist: Mist = self.network.whole_part(batch["rainy_overview"])
-        loss = _mist_loss(mist, batch) * batch["mist_known"]
+        loss = (_mist_loss(mist, batch) + self._overlay_loss(mist, batch)) * batch["mist_known"]
         if self.part == "all":
             unknown = (1 - batch["mist_known"]).view(-1, 1, 1, 1)
             with torch.autocast(unknown.device.type, enabled=False):
@@ -36,6 +45,23 @@ class JddnFastObjective(Objective[JddnFast]):
             loss = loss + self._restoration_loss(restored, batch)
         return loss.mean()
 
+    def _overlay_loss(self, mist: Mist, batch: Batch) -> Tensor:
+        """A bar, stamp or object is to stay as it is, and to change nothing around it."""
+        assert self.network.whole_part is not None
+        count = (len(mist.opacity) + 1) // 2  # half the batch is enough
+        overview, misty = batch["rainy_overview"][:count], batch["misty"][:count]
+        paint, cover = batch["overlay"][:count].split([3, 1], 1)
+        covered = overview.lerp(paint, cover)
+        found: Mist = self.network.whole_part(covered)
+        plain = Mist._make(field[:count] for field in mist)
+        expected = _cleared(overview, plain).lerp(_sampled(paint), _sampled(cover))
+        result = _cleared(covered, found)
+        # Inside the cover, what counts is what shows after clamping.
+        result = result.lerp(result.clamp(0, 1), _sampled(cover))
+        drift = losses.mse(result, expected)
+        loss = _doubt(found, misty) + misty * 0.5 * (drift + 1e-4).log()
+        return F.pad(loss, (0, len(mist.opacity) - count))
+
     def _streakless(self, batch: Batch) -> Tensor:
         return batch["rainy"] - self.network.rain(batch["rainy"])
 
@@ -46,13 +72,22 @@ class JddnFastObjective(Objective[JddnFast]):
         )
 
 
+def _sampled(overview: Tensor) -> Tensor:
+    return overview[:, :, ::2, ::2]
+
+
+def _cleared(overview: Tensor, mist: Mist) -> Tensor:
+    samples = _sampled(overview)
+    veil = F.interpolate(mist.opacity, samples.shape[2:], mode="bilinear")
+    return invert_scattering(samples, 1 - veil, mist.light)
+
+
+def _doubt(mist: Mist, misty: Tensor) -> Tensor:
+    return 2 * F.binary_cross_entropy_with_logits(mist.log_odds.flatten(), misty, reduction="none")
+
+
 def _mist_loss(mist: Mist, batch: Batch) -> Tensor:
-    misty, clean = (
-        batch[name][:, :, 2::4, 2::4] for name in ("streakless_overview", "clean_overview")
-    )
-    veil = F.interpolate(mist.opacity, misty.shape[2:], mode="bilinear")
-    error = losses.mse(invert_scattering(misty, 1 - veil, mist.light), clean)
-    doubt = F.binary_cross_entropy_with_logits(
-        mist.log_odds.flatten(), batch["misty"], reduction="none"
-    )
-    return doubt + batch["misty"] * (error + 1e-3).log()
+    cleared = _cleared(batch["streakless_overview"], mist)
+    error = losses.mse(cleared, _sampled(batch["clean_overview"]))
+    noise = (_NOISE * mist.opacity / (1 - mist.opacity)).square().mean((1, 2, 3))
+    return _doubt(mist, batch["misty"]) + batch["misty"] * (error + noise + 1e-3).log()

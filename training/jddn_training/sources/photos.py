@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from jddn.arrays import Array
@@ -15,6 +16,12 @@ from jddn_training.synthesis import backgrounds, graphics, library, lookalikes
 from jddn_training.synthesis.presets import PRESETS, Preset, render
 from jddn_training.synthesis.sampling import Random, pick
 from jddn_training.synthesis.scene import Scene
+
+
+def _is_plain(picture: Array) -> bool:
+    """On such a ground, as on a drawn one, nothing tells mist from the ground itself."""
+    edges = np.abs(cv2.Laplacian(cv2.resize(picture[..., 1], (32, 32)), cv2.CV_32F))
+    return bool((edges > 24).mean() < 0.22)
 
 
 class PhotoSource:
@@ -35,12 +42,12 @@ class PhotoSource:
         self._aside = [path for path in self.backgrounds if path in aside]
 
     def draw(self, rng: Random, side: int, wide: bool) -> Scene:
-        view = backgrounds.wide_view if wide else backgrounds.close_view
-        clean = view(rng, self._cache.read(pick(rng, self.examples)), side)
-        preset = self._preset
+        photo, preset = self._cache.read(pick(rng, self.examples)), self._preset
+        if wide and not preset.mist and rng.random() < 0.55:
+            return self._rendered(rng, backgrounds.low_contrast_view(rng, photo, side), preset)
+        clean = (backgrounds.wide_view if wide else backgrounds.close_view)(rng, photo, side)
         if rng.random() < preset.graphics:
             clean = graphics.graphic(rng, clean, broad=wide)
-            # On a plain ground, nothing tells mist from the ground itself.
             return self._rendered(rng, clean, replace(preset, rain=preset.rain * 0.6, mist=0))
         if rng.random() < (0.2 if wide else preset.lookalikes):
             clean = lookalikes.add_lookalike(rng, clean, broad=wide)
@@ -49,6 +56,8 @@ class PhotoSource:
         clean = backgrounds.regrade(rng, clean)
         if wide and rng.random() < 0.2:
             clean = backgrounds.overcast(rng, clean)
+        if wide and _is_plain(clean):
+            preset = replace(preset, mist=0)
         return self._rendered(rng, clean, preset)
 
     def validation_scenes(self, plan: Validation) -> list[Scene]:

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from jddn.arrays import Array
+from jddn.arrays import Array, to_bytes
 from jddn_training.synthesis.sampling import (
     Random,
     Size,
@@ -31,7 +31,7 @@ def close_view(rng: Random, photo: Array, side: int, sharp: bool = False) -> Arr
 
 def wide_view(rng: Random, photo: Array, side: int) -> Array:
     """The photo as a user might frame it, from whole to a tight crop, squeezed to a square."""
-    share = rng.uniform(0.6, 1) if rng.random() < 0.65 else log_uniform(rng, 0.15, 0.6)
+    share = rng.uniform(0.6, 1) if rng.random() < 0.65 else log_uniform(rng, 0.25, 0.6)
     height, width = (math.ceil(n * share * rng.uniform(0.8, 1)) for n in photo.shape[:2])
     return _resized_crop(rng, photo, (height, width), side)
 
@@ -65,3 +65,25 @@ def overcast(rng: Random, picture: Array) -> Array:
     base = np.minimum(cv2.mean(picture)[:3], 130) * rng.uniform(0.5, 1)
     mix = np.column_stack([np.eye(3) * (1 - floor * rng.uniform(0.3, 1)), floor * base])
     return cv2.transform(picture, mix)
+
+
+def low_contrast_view(rng: Random, photo: Array, side: int) -> Array:
+    """A dry picture that has no black, as misty ones have none, but for another reason."""
+    match rng.integers(6):
+        case 0 | 1:  # a detail
+            span = math.ceil(min(photo.shape[:2]) * log_uniform(rng, 0.03, 0.4))
+            return regrade(rng, _resized_crop(rng, photo, (span, span), side))
+        case 2:  # a tiny picture
+            tiny = [round(log_uniform(rng, 1, 40)) for _ in range(2)]
+            shrunk = cv2.resize(wide_view(rng, photo, side), tiny, interpolation=cv2.INTER_AREA)
+            return cv2.resize(shrunk, (side, side))
+        case 3:  # overexposed, or pale by nature
+            curve = np.linspace(0, 1, 256) ** rng.uniform(0.5, 0.9) * rng.uniform(1, 1.6)
+            return cv2.LUT(wide_view(rng, photo, side), to_bytes(curve))
+        case _:  # all of one material: stone, sand, skin, an old print
+            span = math.ceil(min(photo.shape[:2]) * log_uniform(rng, 0.2, 1))
+            grey = cv2.cvtColor(_resized_crop(rng, photo, (span, span), side), cv2.COLOR_RGB2GRAY)
+            top = rng.uniform(0.4, 1.05)
+            shades = np.linspace(top * rng.uniform(0.15, 0.85), top, 256)[:, None, None]
+            colours = shades * tint(rng, rng.choice((0, 0, 0.04, 0.2)))
+            return cv2.LUT(cv2.merge([grey] * 3), to_bytes(colours))

@@ -6,6 +6,8 @@ import numpy as np
 from jddn.arrays import Array
 from jddn_training.synthesis.sampling import Random, Size, log_uniform, smooth_field, tint
 
+_COARSE = (64, 64)
+
 
 def made_up_depth(rng: Random, size: Size) -> Array:
     """A smooth depth map in [0, 1], usually farther towards the top."""
@@ -21,6 +23,37 @@ def transmission(rng: Random, depth: Array) -> Array:
     return np.exp(-beta * (1 + relief * (depth - 0.5)))
 
 
+def scene_depth(rng: Random, picture: Array) -> Array:
+    """Made-up depth in [0, 1] with steps on the float picture's edges, and the sky farthest."""
+    size = (picture.shape[0], picture.shape[1])
+    small = cv2.resize(picture, _COARSE, interpolation=cv2.INTER_AREA)
+    depth = made_up_depth(rng, _COARSE) ** np.float32(log_uniform(rng, 0.7, 3))
+    soft = cv2.GaussianBlur(small, (0, 0), 1.2)
+    for _ in range(rng.integers(3)):  # things that stand in front: patches of like colour
+        y, x = rng.integers(_COARSE)
+        unlike = np.abs(soft - soft[y, x]).sum(2) + 0.15 * smooth_field(rng, _COARSE, 3)
+        thing = cv2.medianBlur((unlike < rng.uniform(0.1, 0.4)).astype(np.uint8), 5)
+        depth = np.where(thing, np.minimum(depth, np.float32(rng.uniform(0, 0.4) ** 2)), depth)
+    if rng.random() < 0.8:
+        flat = cv2.blur(np.abs(small - soft).sum(2), (3, 3)) < 0.035
+        pale = (soft[..., 2] > 0.5) & (soft[..., 2] > soft[..., 0] - 0.05)
+        regions = cv2.connectedComponents((flat & pale).astype(np.uint8))[1]
+        sky = cv2.dilate((np.isin(regions, regions[0]) & (regions > 0)).astype(np.uint8), None)
+        depth = np.where(sky, np.float32(1), depth)
+    return cv2.resize(depth, size[::-1])
+
+
+def fog(rng: Random, depth: Array) -> Array:
+    """Transmission that falls with distance, from a foreground that may be quite clear."""
+    nearest = rng.choice((0, rng.uniform(0, 0.25), log_uniform(rng, 0.15, 1.3)))
+    return np.exp(-np.float32(nearest) - log_uniform(rng, 0.5, 4) * depth)
+
+
+def in_linear_light(picture: Array, through: Array, light: Array) -> Array:
+    """`scatter`, before the camera's tone curve: shadows lift sooner."""
+    return cv2.sqrt(scatter(picture * picture, through, light * light))
+
+
 def airlight(rng: Random, picture: Array) -> Array:
     """Mostly a bright grey; under storm clouds and at night, as dark as the scene."""
     if rng.random() < 0.62:
@@ -28,6 +61,11 @@ def airlight(rng: Random, picture: Array) -> Array:
     else:
         level = min(1, float(np.mean(cv2.mean(picture)[:3])) * rng.uniform(1, 1.8) + 0.08)
     return np.minimum(level * tint(rng, rng.choice((0.005, 0.035))), 1).astype(np.float32)
+
+
+def smog(rng: Random, light: Array) -> Array:
+    """The same light, turned yellow by dust or blue by distance."""
+    return np.minimum(light * tint(rng, 0.1), 1)
 
 
 def scatter(picture: Array, through: Array, light: Array) -> Array:

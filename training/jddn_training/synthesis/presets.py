@@ -13,6 +13,7 @@ from jddn_training.synthesis.scene import Scene
 
 STREAK_AREAS = ((0, 60), (60, 300), (300, 600))
 ORIENTATIONS = np.radians(np.linspace(-30, 30, 11))
+_LEAST_SEEN = 0.12
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Preset:
     """The share of pictures that get streaks."""
     mist: float
     strength: float = 1
+    fog: float = 0.55
+    """The share of mist that thickens with distance. The rest veils the whole picture."""
     lookalikes: float = 0.32
     """The share of close training views that get something that looks like rain."""
     graphics: float = 0.04
@@ -35,6 +38,7 @@ PRESETS = {
     "drizzle": Preset(rain=1, mist=0, strength=0.5),
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
+    "fog": Preset(rain=0.15, mist=1, graphics=0),
     "dry": Preset(rain=0, mist=0, lookalikes=0.6, graphics=0.45),  # plain photos teach little
     "smrnet": Preset(rain=1, mist=0, graphics=0, layered=True),
     "smrnet-veil": Preset(rain=1, mist=1, graphics=0, layered=True),
@@ -52,14 +56,15 @@ def render(
     """Put weather on a uint8 RGB picture. `depth` is in [0, 1], with 1 the farthest."""
     size = (clean.shape[0], clean.shape[1])
     picture = clean.astype(np.float32) / 255
-    veil = None
-    if rng.random() < preset.mist:
-        depth = mist.made_up_depth(rng, size) if depth is None else depth
-        veil = mist.transmission(rng, depth), mist.airlight(rng, picture)
+    misty = rng.random() < preset.mist
     if preset.layered:
-        return _layered(rng, clean, picture, veil)
+        return _layered(rng, clean, picture, _veil(rng, picture, depth) if misty else None)
 
-    views = [picture, mist.scatter(picture, *veil)] if veil else [picture]
+    views = [picture]
+    if misty and rng.random() < preset.fog:
+        views = _fogged(rng, picture, depth)
+    elif misty:
+        views.append(mist.scatter(picture, *_veil(rng, picture, depth)))
     streakless_index = len(views) - 1
     raining = rng.random() < preset.rain
     if raining:
@@ -69,9 +74,23 @@ def render(
     if rng.random() < 0.4:
         # In a dry picture the compression is part of what must be left alone.
         views[-1] = camera.compress(rng, views[-1])
-    return Scene(
-        rainy=views[-1], clean=views[0], streakless=views[streakless_index], misty=bool(veil)
-    )
+    return Scene(rainy=views[-1], clean=views[0], streakless=views[streakless_index], misty=misty)
+
+
+def _veil(rng: Random, picture: Array, depth: Array | None) -> tuple[Array, Array]:
+    size = (picture.shape[0], picture.shape[1])
+    depth = mist.made_up_depth(rng, size) if depth is None else depth
+    return mist.transmission(rng, depth), mist.airlight(rng, picture)
+
+
+def _fogged(rng: Random, picture: Array, depth: Array | None) -> list[Array]:
+    """The target and the foggy view. What fog hides altogether stays hidden in the target."""
+    through = mist.fog(rng, mist.scene_depth(rng, picture) if depth is None else depth)
+    light = mist.airlight(rng, picture)
+    light = mist.smog(rng, light) if rng.random() < 0.15 else light
+    scatter = mist.in_linear_light if rng.random() < 0.4 else mist.scatter
+    left = np.minimum(through / _LEAST_SEEN, 1)
+    return [scatter(picture, left, light), scatter(picture, through, light)]
 
 
 def _layered(rng: Random, clean: Array, picture: Array, veil: tuple[Array, Array] | None) -> Scene:
