@@ -8,7 +8,9 @@ from jddn import Derainer
 from jddn.graph import read_info
 from jddn.models import catalog
 from jddn_export import convert, parity
+from jddn_export.margin import widen_margin
 from jddn_training.checkpoint import load_network
+from jddn_training.networks import build
 
 SHIPPED_FILES = sorted(catalog.FOLDER.glob("*.onnx"))
 
@@ -63,9 +65,28 @@ def test_a_failed_parity_check_keeps_the_earlier_file(tiny_run, monkeypatch):
     monkeypatch.setattr(convert, "to_onnx", lambda *_: onnx.load(catalog.model_path()))
     Path("a.onnx").write_text("earlier")
     assert "nothing was written" in refusal(
-        "jddn-export", "--ckpt", tiny_run / "best.pt", "-o", "a.onnx"
+        "jddn-export", "--ckpt", tiny_run / "best.pt", "-o", "a.onnx", "--overwrite"
     )
     assert Path("a.onnx").read_text() == "earlier"
+
+
+def test_an_unrelated_file_is_not_replaced():
+    Path("a.onnx").write_text("mine")
+    assert "--overwrite" in refusal("jddn-export", "--ckpt", "default", "-o", "a.onnx")
+    assert Path("a.onnx").read_text() == "mine"
+
+
+def test_the_margin_follows_the_depth():
+    margins = [build("jddn-fast", {"blocks_up": [3, 2, n]}).tile_margin for n in (1, 5)]
+    assert margins[1] - margins[0] == 32
+
+
+def test_too_narrow_a_margin_is_widened(tiny_run, tiny_onnx):
+    network, model = load_network(tiny_run / "best.pt"), onnx.load(tiny_onnx)
+    assert not widen_margin(model, network)
+    network.tile_margin = 0
+    assert widen_margin(model, network)
+    assert read_info(model.SerializeToString()).tile_margin in (16, 32, 48)
 
 
 def test_a_fixed_size_file_cleans_any_picture(exact):

@@ -9,6 +9,7 @@ from jddn.arrays import check_size
 from jddn.atomic import write_atomically
 from jddn.cli.common import OUTPUT_FILE, command, needs_extra, say
 from jddn.errors import JddnError
+from jddn.graph import check_replaceable
 from jddn.models.catalog import find_checkpoint, is_shipped
 
 
@@ -16,20 +17,26 @@ from jddn.models.catalog import find_checkpoint, is_shipped
 @click.option("--ckpt", metavar="FILE|NAME", required=True, help="A checkpoint or shipped model.")
 @click.option("-o", "--output", type=OUTPUT_FILE, help="By default, the checkpoint's name + .onnx.")
 @click.option("--size", metavar="HxW", help="A fixed input size, for hosts that need one.")
-def main(ckpt: str, output: Path | None, size: str | None) -> None:
+@click.option("--overwrite", is_flag=True, help="Replace a file that jddn-export did not write.")
+def main(ckpt: str, output: Path | None, size: str | None, overwrite: bool) -> None:
     """Write a checkpoint as one ONNX file, if ONNX Runtime agrees with PyTorch on it."""
     fixed_size = _parse_size(size) if size else ()
     source = find_checkpoint(ckpt)
     output = output or (Path(ckpt) if is_shipped(ckpt) else source).with_suffix(".onnx")
     if output.suffix == ".pt" or (output.exists() and output.samefile(source)):
         raise JddnError(f"{output} would take a checkpoint's place: choose another -o")
+    check_replaceable(output, "fp32", overwrite)
     with needs_extra("train"):
         from jddn_export.convert import to_onnx
+        from jddn_export.margin import widen_margin
         from jddn_export.parity import TOLERANCE, largest_error
         from jddn_training.checkpoint import load_network
 
         network = load_network(source)
-        model = to_onnx(network, fixed_size).SerializeToString()
+        exported = to_onnx(network, fixed_size)
+    if not fixed_size and widen_margin(exported, network):
+        say(f"These weights see far, so the tile margin is widened to {network.tile_margin}.")
+    model = exported.SerializeToString()
     error = largest_error(network, model, fixed_size)
     if not error <= TOLERANCE:
         raise JddnError(

@@ -5,6 +5,7 @@ import math
 import signal
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -91,4 +92,9 @@ def batches(
         # A fork server would die of the signals that its workers ignore.
         multiprocessing_context="spawn" if workers else None,
     )
-    return (to_device(batch, device) for batch in loader)
+    stream: Any = iter(loader)
+    try:
+        yield from (to_device(batch, device) for batch in stream)
+    finally:
+        if workers:  # left to the garbage collector, they could keep the process from ending
+            stream._shutdown_workers()

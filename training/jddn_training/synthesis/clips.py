@@ -9,9 +9,9 @@ import numpy as np
 from jddn.arrays import Array, to_bytes
 from jddn.cli.common import needs_extra
 from jddn_training.synthesis import footage, rain, streaks
-from jddn_training.synthesis.sampling import Random, log_uniform, pick
 from jddn_training.synthesis.footage import Frames
 from jddn_training.synthesis.presets import Preset
+from jddn_training.synthesis.sampling import Random, log_uniform, pick
 from jddn_training.synthesis.scene import Scene
 
 _SHOWERS = 2000

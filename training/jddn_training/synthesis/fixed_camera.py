@@ -37,7 +37,7 @@ def pairs_from(source: Path) -> Iterator[tuple[str, Scene]]:
         moved |= not still
         if still and len(start := list(islice(windows, _SHORTEST_STRETCH))) == _SHORTEST_STRETCH:
             stretches += 1
-            for number, window in enumerate(chain(start, windows), 1):  # noqa: B031
+            for number, window in enumerate(chain(start, windows), 1):
                 yield f"{stretches:03}/{number:05}", _pair([frame for frame, _ in window])
     if not stretches:
         least = _WINDOW + _SHORTEST_STRETCH - 1
