@@ -72,7 +72,7 @@ def _light(scene: Scene) -> Array:
 
 
 def flows_of(frames: Array) -> Array:
-    """For each inner frame of H×W×T, the flows to its two neighbours: NaN where one is of no use."""
+    """For each inner frame of H×W×T, the flows to its two neighbours: NaN where of no use."""
     size = frames.shape[:2]
     views = [motion.View.of(frame / np.float32(255), frames.size) for frame in cv2.split(frames)]
     steps = [motion.step_between(*pair) for pair in pairwise(views)]

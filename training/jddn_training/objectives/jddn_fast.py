@@ -48,7 +48,7 @@ class JddnFastObjective(Objective[JddnFast]):
     def _overlay_loss(self, mist: Mist, batch: Batch) -> Tensor:
         """A bar, stamp or object is to stay as it is, and to change nothing around it."""
         assert self.network.whole_part is not None
-        count = (len(mist.opacity) + 1) // 2  # half the batch is enough
+        count = (len(mist.opacity) + 2) // 3  # a third of the batch is enough
         overview, misty = batch["rainy_overview"][:count], batch["misty"][:count]
         paint, cover = batch["overlay"][:count].split([3, 1], 1)
         covered = overview.lerp(paint, cover)

@@ -54,7 +54,7 @@ class PhotoSource:
             if not wide:  # a lookalike teaches most when there is no rain beside it
                 preset = replace(preset, rain=preset.rain * 0.6)
         clean = backgrounds.regrade(rng, clean)
-        if wide and rng.random() < 0.2:
+        if wide and rng.random() < (0.05 if preset.mist == 1 else 0.2):
             clean = backgrounds.overcast(rng, clean)
         if wide and _is_plain(clean):
             preset = replace(preset, mist=0)

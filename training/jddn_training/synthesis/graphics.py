@@ -158,6 +158,20 @@ def plain(rng: Random, picture: Array) -> Array:
     return canvas
 
 
+def relief(rng: Random, picture: Array) -> Array:
+    """Shapes in one matt material, lit from one side: plaster, china, snow, folded cloth."""
+    size = (picture.shape[0], picture.shape[1])
+    height = np.zeros(size, np.float32)
+    for _ in range(rng.integers(1, 4)):
+        field = smooth_field(rng, size, int(rng.integers(2, 7))) - rng.uniform(0, 1.2)
+        height = np.maximum(height, np.maximum(field, 0) ** rng.uniform(0.4, 1))
+    down, across = (cv2.Sobel(height, cv2.CV_32F, *order) for order in ((0, 1), (1, 0)))
+    slope = np.tanh(max(size) / 60 * (down * rng.uniform(0, 1) + across * rng.normal(0, 0.7)))
+    shadow = np.maximum(cv2.GaussianBlur(np.sign(height), (0, 0), 4) - np.sign(height), 0)
+    shade = 1 + rng.uniform(0.08, 0.4) * slope - rng.uniform(0, 0.8) * shadow
+    return to_bytes(shade[..., None] * np.array(_colour(rng, 0.45, 0.95), np.float32) / 255)
+
+
 _PAINTERS: tuple[Callable[[Random, Array], Array], ...] = (
     page,
     page,
@@ -167,12 +181,22 @@ _PAINTERS: tuple[Callable[[Random, Array], Array], ...] = (
     night,
     plain,
 )
-_BROAD_PAINTERS = (page, screen, stripes, night, plain, plain, plain, plain)
+_BROAD_PAINTERS = (page, page, screen, screen, stripes, night, plain, plain, relief, relief)
 
 
 def graphic(rng: Random, picture: Array, broad: bool) -> Array:
-    """If `broad`, mostly of the kinds that look like mist."""
-    canvas = pick(rng, _BROAD_PAINTERS if broad else _PAINTERS)(rng, picture)
+    """If `broad`, mostly of the kinds that look like mist, and seen as a whole."""
+    size, zoom = picture.shape[1::-1], int(rng.choice((1, 2, 3))) if broad else 1
+    painter = pick(rng, _BROAD_PAINTERS if broad else _PAINTERS)
+    canvas = painter(rng, cv2.resize(picture, None, fx=zoom, fy=zoom))
+    if broad and rng.random() < 0.4:  # pale
+        canvas = cv2.addWeighted(
+            canvas,
+            kept := rng.uniform(0.25, 0.8),
+            _filled(canvas, _colour(rng, 0.6, 1.1)),
+            1 - kept,
+            0,
+        )
     if rng.random() < 0.45:
         canvas = cv2.GaussianBlur(canvas, (0, 0), log_uniform(rng, 0.4, 2.2))
-    return canvas
+    return cv2.resize(canvas, size)

@@ -54,9 +54,9 @@ def in_linear_light(picture: Array, through: Array, light: Array) -> Array:
     return cv2.sqrt(scatter(picture * picture, through, light * light))
 
 
-def airlight(rng: Random, picture: Array) -> Array:
-    """Mostly a bright grey; under storm clouds and at night, as dark as the scene."""
-    if rng.random() < 0.62:
+def airlight(rng: Random, picture: Array, dark: float) -> Array:
+    """A bright grey or, in the share `dark`, as dark as the scene, as it is at night."""
+    if rng.random() >= dark:
         level = rng.uniform(0.7, 1)
     else:
         level = min(1, float(np.mean(cv2.mean(picture)[:3])) * rng.uniform(1, 1.8) + 0.08)

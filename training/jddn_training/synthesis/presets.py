@@ -24,6 +24,8 @@ class Preset:
     strength: float = 1
     fog: float = 0.55
     """The share of mist that thickens with distance. The rest veils the whole picture."""
+    dark_mist: float = 0.38
+    """The share of mist that is as dark as its scene, and so looks like a dull, dry day."""
     lookalikes: float = 0.32
     """The share of close training views that get something that looks like rain."""
     graphics: float = 0.04
@@ -38,7 +40,7 @@ PRESETS = {
     "drizzle": Preset(rain=1, mist=0, strength=0.5),
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
-    "fog": Preset(rain=0.15, mist=1, graphics=0),
+    "fog": Preset(rain=0.25, mist=1, fog=0.5, dark_mist=0, graphics=0),
     "dry": Preset(rain=0, mist=0, lookalikes=0.6, graphics=0.45),  # plain photos teach little
     "smrnet": Preset(rain=1, mist=0, graphics=0, layered=True),
     "smrnet-veil": Preset(rain=1, mist=1, graphics=0, layered=True),
@@ -58,13 +60,13 @@ def render(
     picture = clean.astype(np.float32) / 255
     misty = rng.random() < preset.mist
     if preset.layered:
-        return _layered(rng, clean, picture, _veil(rng, picture, depth) if misty else None)
+        return _layered(rng, clean, picture, _veil(rng, picture, preset, depth) if misty else None)
 
     views = [picture]
     if misty and rng.random() < preset.fog:
-        views = _fogged(rng, picture, depth)
+        views = _fogged(rng, picture, preset, depth)
     elif misty:
-        views.append(mist.scatter(picture, *_veil(rng, picture, depth)))
+        views.append(mist.scatter(picture, *_veil(rng, picture, preset, depth)))
     streakless_index = len(views) - 1
     raining = rng.random() < preset.rain
     if raining:
@@ -77,16 +79,16 @@ def render(
     return Scene(rainy=views[-1], clean=views[0], streakless=views[streakless_index], misty=misty)
 
 
-def _veil(rng: Random, picture: Array, depth: Array | None) -> tuple[Array, Array]:
+def _veil(rng: Random, picture: Array, preset: Preset, depth: Array | None) -> tuple[Array, Array]:
     size = (picture.shape[0], picture.shape[1])
     depth = mist.made_up_depth(rng, size) if depth is None else depth
-    return mist.transmission(rng, depth), mist.airlight(rng, picture)
+    return mist.transmission(rng, depth), mist.airlight(rng, picture, preset.dark_mist)
 
 
-def _fogged(rng: Random, picture: Array, depth: Array | None) -> list[Array]:
+def _fogged(rng: Random, picture: Array, preset: Preset, depth: Array | None) -> list[Array]:
     """The target and the foggy view. What fog hides altogether stays hidden in the target."""
     through = mist.fog(rng, mist.scene_depth(rng, picture) if depth is None else depth)
-    light = mist.airlight(rng, picture)
+    light = mist.airlight(rng, picture, preset.dark_mist)
     light = mist.smog(rng, light) if rng.random() < 0.15 else light
     scatter = mist.in_linear_light if rng.random() < 0.4 else mist.scatter
     left = np.minimum(through / _LEAST_SEEN, 1)
