@@ -15,6 +15,7 @@ _BLOCK = 16
 _VISIBLE_CHANGE = 9
 """In 8-bit levels: more than an encoder changes a repeated frame."""
 _REPEAT_SHARE = 0.005
+_REFINED_SHARE = 0.03
 _WIDESPREAD_SHARE = 0.1
 _CUT_LIKENESS = 0.5
 
@@ -46,10 +47,6 @@ class Step:
     """Where each pixel of the earlier frame is in the later. None across a cut."""
 
     @property
-    def is_repeat(self) -> bool:
-        return is_repeat(self.changed)
-
-    @property
     def backward(self) -> Array | None:
         """The inverse of `forward`, which is nearly as good as a second flow, and free."""
         return None if self.forward is None else -_sampled(self.forward, -self.forward)
@@ -67,8 +64,17 @@ def neighbour_flows(before: Step, after: Step) -> tuple[Array | None, Array | No
     """
     doubled = before.changed > max(_WIDESPREAD_SHARE, after.changed / _WIDESPREAD_SHARE)
     if before.forward is None:
-        doubled = after.changed < 4 * _REPEAT_SHARE
+        doubled = after.changed <= _REFINED_SHARE
     return before.backward, None if doubled else after.forward
+
+
+def is_frozen(earlier: Step, before: Step, after: Step) -> bool:
+    """Whether a frame repeats the last, and the next has nothing new to show either.
+
+    Right after a widespread change, an encoder is still refining the picture.
+    """
+    most = max(_REPEAT_SHARE, _REFINED_SHARE * earlier.changed)
+    return before.changed <= most and (after.changed <= most or after.forward is None)
 
 
 def changed_share(earlier: View, later: View) -> float:

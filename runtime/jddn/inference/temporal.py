@@ -48,7 +48,7 @@ class Clip:
 
     def __init__(self) -> None:
         self._steady = Steadier(_SURVEY_EVERY)
-        self._before = motion.NO_STEP
+        self._earlier = self._before = motion.NO_STEP
         self._past: _Past | None = None
 
     def clean(
@@ -58,24 +58,24 @@ class Clip:
         before, after, past = self._before, frame.step_to(following), self._past
         back, forth = motion.neighbour_flows(before, after)
         survey = self._steady(frame.rgb, still.survey, back)
-        neighbours = []
         luma = None
-        if past and before.is_repeat and (after.is_repeat or forth is None):
+        if past and motion.is_frozen(self._earlier, before, after):
             streakless = _repeated(frame.rgb, past)
         elif back is None and forth is None:
             streakless = still.restore({IMAGE: frame.rgb}, survey, keep_mist=True)[CLEAN]
         else:
-            if past and back is not None:
-                neighbours.append(motion.warped(past.luma, back))
-            if following and forth is not None:
-                neighbours.append(motion.warped(following.luma, forth))
+            neighbours = [
+                motion.warped(neighbour.luma, flow)
+                for neighbour, flow in ((past, back), (following, forth))
+                if neighbour and flow is not None
+            ]
             # One neighbour stands in for a missing one.
             planes = {IMAGE: frame.luma, PREVIOUS: neighbours[0], NEXT: neighbours[-1]}
             luma = temporal.restore({n: p[..., None] for n, p in planes.items()}, {})[CLEAN][..., 0]
             white = white_of(frame.rgb.dtype)
             rain = cv2.addWeighted(frame.luma, white, luma, -white, 0)
             streakless = _by_channel(frame.rgb, lambda plane, _: _minus(plane, rain))
-        self._before = after
+        self._earlier, self._before = before, after
         self._past = _Past(frame, streakless, luma_of(streakless) if luma is None else luma)
         return streakless, survey
 
