@@ -5,11 +5,16 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from helpers import rainy_photo, refusal, run, save, visible_files, wait_for
+from jddn.jobs.options import Options
+from jddn.jobs.outputs import fingerprint
+from jddn.jobs.plan import job_for
+from jddn.jobs.worker import work_on
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs leases and POSIX signals")
 
@@ -101,6 +106,14 @@ def test_a_bad_file_is_reported_and_a_new_source_does_not_replace_a_result():
         save("inbox/x.jpg", rainy_photo(seed=1))
         assert ("x.jpg", "kept") in reported(4)
     assert Path("clean/x.jpg").read_bytes() == first
+
+
+def test_a_file_that_is_written_to_while_it_waits_its_turn_is_left(derainer):
+    source = save("x.png")
+    job = replace(job_for(source, Path("y.png"), Options()), fingerprint=fingerprint(source))
+    save(source, rainy_photo(50, 70))
+    assert work_on(job, derainer, Options()).error == "it is being written to"
+    assert not Path("y.png").exists()
 
 
 @pytest.mark.parametrize("arguments", ["inbox/x.png", "inbox -o x.png"])

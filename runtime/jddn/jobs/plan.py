@@ -30,6 +30,8 @@ class Job:
     """Of pictures. None keeps the source's."""
     may_grow: bool = False
     """Its writer may only have paused, so nothing is written if it ends early."""
+    fingerprint: object = None
+    """If given, the source must still have it when its turn comes."""
 
     @property
     def is_video(self) -> bool:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import watchfiles
 
@@ -32,10 +33,16 @@ _RESCAN = 60.0
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp", ".temp")
 
 
+class _State(NamedTuple):
+    fingerprint: object
+    mode: int
+    """So that a file which becomes readable gets another try."""
+
+
 @dataclass
 class _Arrival:
     place: Path
-    fingerprint: object
+    state: _State
     since: float
     failed_once: bool = False
 
@@ -97,8 +104,8 @@ class _Inbox:
         self._places, self._output, self._options = places, output, options
         self._passed_over = passed_over
         self._waiting: dict[Path, _Arrival] = {}
-        self._settled: dict[Path, object] = {}
-        """The fingerprint of each file that needs nothing more unless it changes."""
+        self._settled: dict[Path, _State] = {}
+        """The state of each file that needs nothing more unless it changes."""
         self._unreadable: set[str] = set()
 
     def rescan(self) -> list[Outcome]:
@@ -128,8 +135,10 @@ class _Inbox:
             # Copying programs use such names until a file is whole, and then rename it.
             if any(part[0] == "." or part.lower().endswith(_UNFINISHED) for part in name.parts):
                 continue
-            seen = _fingerprint(path)
-            if path not in self._waiting and seen != self._settled.get(path):
+            seen = _state_of(path)
+            if seen is None:
+                self._settled.pop(path, None)
+            elif path not in self._waiting and seen != self._settled.get(path):
                 self._waiting[path] = _Arrival(self._places[folder] / name, seen, time.monotonic())
 
     def ready(self) -> Iterator[plan.Job]:
@@ -143,10 +152,11 @@ class _Inbox:
                 continue
             if why := plan.why_pass_over(path):
                 self._passed_over[why] += 1
-                self._settled[path] = self._waiting.pop(path).fingerprint
+                self._settled[path] = self._waiting.pop(path).state
             else:
                 job = plan.job_for(path, arrival.place, self._options)
-                yield replace(job, may_grow=bool(is_open) or not arrival.failed_once)
+                may_grow = bool(is_open) or not arrival.failed_once
+                yield replace(job, may_grow=may_grow, fingerprint=arrival.state.fingerprint)
 
     def settle(self, path: Path, outcome: Outcome) -> bool:
         """Whether the outcome is to be reported. If not, the file gets another try."""
@@ -156,24 +166,22 @@ class _Inbox:
         if outcome.status == "failed" and not (arrival.failed_once or outcome.disk_full):
             arrival.failed_once = True
             return False
-        self._settled[path] = self._waiting.pop(path).fingerprint
+        self._settled[path] = self._waiting.pop(path).state
         return True
 
     def _has_changed(self, path: Path) -> bool:
         """If so, its wait starts again, or ends because it is gone."""
-        seen, arrival = _fingerprint(path), self._waiting[path]
+        seen, arrival = _state_of(path), self._waiting[path]
         if seen is None:
             del self._waiting[path]
-            self._settled.pop(path, None)
-        elif seen != arrival.fingerprint:
+        elif seen != arrival.state:
             self._waiting[path] = _Arrival(arrival.place, seen, time.monotonic())
-        return seen is None or seen != arrival.fingerprint
+        return seen is None or seen != arrival.state
 
 
-def _fingerprint(path: Path) -> object:
-    """With the permissions, so that a file which becomes readable gets another try."""
+def _state_of(path: Path) -> _State | None:
     try:
-        return (fingerprint(path), path.stat().st_mode) if path.is_file() else None
+        return _State(fingerprint(path), path.stat().st_mode) if path.is_file() else None
     except OSError:
         return None
 

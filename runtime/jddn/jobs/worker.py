@@ -13,7 +13,7 @@ from jddn.derainer import Derainer
 from jddn.errors import JddnError, first_line
 from jddn.jobs.options import Options
 from jddn.jobs.outcome import Findings, Outcome
-from jddn.jobs.outputs import OutputKept, Stream, Writer, write_outputs
+from jddn.jobs.outputs import OutputKept, Stream, Writer, fingerprint, write_outputs
 from jddn.jobs.photo import clean_picture
 from jddn.jobs.plan import Job
 from jddn.media import pictures
@@ -29,6 +29,8 @@ def work_on(
     on_frame: Callable[[int], None] = lambda _: None,
 ) -> Outcome:
     def write(targets: dict[str, Path]) -> Findings:
+        if job.fingerprint not in (None, fingerprint(job.source)):
+            raise JddnError("it is being written to")
         if job.is_video:
             with needs_extra("video"):
                 from jddn.jobs.video import clean_video
