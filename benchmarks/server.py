@@ -1,4 +1,9 @@
-"""`jddn-serve` under 32 clients, beside the API on the same pictures and cores."""
+"""`jddn-serve` under 32 clients, beside the API on the same pictures and cores.
+
+"With codecs", the API also decodes and encodes each file, as the server must, so the ratio shows
+what HTTP costs. "On arrays alone" it does not, so codec time counts against the server. The
+clients' own time always does, as they share its cores.
+"""
 
 import io
 import os
@@ -15,7 +20,7 @@ from pathlib import Path
 import psutil
 from PIL import Image
 
-from benchmarks.measuring import rainy_picture, take_turns
+from benchmarks.measuring import Task, rainy_picture, take_turns
 from benchmarks.tables import print_table
 from jddn import Derainer
 from jddn.jobs.options import Options
@@ -52,7 +57,7 @@ def _server() -> Iterator[tuple[psutil.Process, Callable[[bytes], None]]]:
             process.terminate()
 
 
-def _repeat(task: Callable[[], object], times: int, threads: int) -> None:
+def _repeat(task: Task, times: int, threads: int) -> None:
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda _: task(), range(times)))
 
@@ -67,7 +72,7 @@ def time_the_server(rounds: int) -> None:
             Image.fromarray(rainy_picture(*size)).save(file := io.BytesIO(), format, quality=90)
             content = file.getvalue()
             pixels = pictures.decode(content).rgb
-            tasks = {"server": (partial(post, content), CLIENTS)}
+            tasks: dict[str, tuple[Task, int]] = {"server": (partial(post, content), CLIENTS)}
             for threads, derainer in ways.items():
                 whole = partial(clean_picture, content, None, derainer, Options())
                 tasks[f"files {threads}"] = whole, threads

@@ -148,6 +148,12 @@ def test_a_url_arrives_whole_and_its_password_is_never_shown(monkeypatch):
     assert json.loads(result.stdout)["input"] == "rtsp://127.0.0.1//live?a=b"
 
 
+def test_a_url_is_not_made_into_an_output_folder():
+    messages = run(save("x.png"), "-o", "rtsp://admin:s3cret@127.0.0.1/live", status=2).stderr
+    assert "cannot be a URL" in messages and "s3cret" not in messages
+    assert visible_files(".") == ["x.png"]
+
+
 @given(st.text("xz@:/#?%&=", min_size=1))
 def test_no_part_of_a_password_is_shown(password):
     assert hide_passwords(f"at rtsp://me:{password}@cam/1 now") == "at rtsp://cam/1 now"

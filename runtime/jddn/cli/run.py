@@ -1,6 +1,7 @@
 """`jddn-run`."""
 
 import logging
+import re
 import signal
 from collections.abc import Generator
 from contextlib import closing, suppress
@@ -74,6 +75,8 @@ def main(
         if not (path.is_file() or path.is_dir()):
             raise JddnError(f"{path} is a pipe or a device: give it as standard input, with -")
     paths = list({path.resolve(): path for path in paths}.values())
+    if output and re.match(r"[a-z]{2,}:/", output.as_posix()):
+        raise click.UsageError("-o cannot be a URL: use -o - and pipe the video to FFmpeg")
     to_standard_output = output == Path("-") or (output is None and "-" in inputs)
     if as_json and to_standard_output:
         raise click.UsageError("--json needs standard output to itself: give -o a file")
