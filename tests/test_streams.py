@@ -84,8 +84,9 @@ def test_frames_flow_through_real_pipes_before_the_input_ends():
     assert len(frames_of(io.BytesIO(early + rest))) == COUNT
 
 
-def test_a_video_file_goes_to_standard_output():
-    result = run(write_clip("a.mp4", audio="aac"), "-o", "-")
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+def test_a_video_file_goes_to_standard_output(name):
+    result = run(write_clip(name, audio="aac"), "-o", "-")
     Path("b.mkv").write_bytes(result.stdout_bytes)
     assert sound_delays("b.mkv") == pytest.approx([0], abs=0.025)
 
@@ -165,7 +166,7 @@ def test_only_a_live_source_drops_frames():
         def stalling(images):
             for n, image in enumerate(images):
                 if not n:
-                    wait_for(lambda: pipeline.dropped or time.monotonic() > patience)
+                    wait_for(lambda: source.count == 3 * COUNT or time.monotonic() > patience)
                 yield {"": image}
 
         with (
@@ -177,7 +178,7 @@ def test_only_a_live_source_drops_frames():
             with Sink(Path("a.mkv"), ".mkv", source, Encoding(), whole=True) as sink:
                 pipeline = Pipeline(source, stalling, {"": sink})
                 pipeline.run(lambda: None)
-        return len(frames_of("a.mkv")), pipeline.dropped
+        return len(frames_of("a.mkv")), source.count - pipeline.written
 
     written, dropped = counts(cameras.transport_stream(seconds=4))
     assert dropped > 0 and written + dropped == 3 * COUNT

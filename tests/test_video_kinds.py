@@ -113,6 +113,18 @@ def test_joined_recordings_run_on_in_step(offset, output):
     assert np.ptp(times_of(output)) < 3.6
 
 
+@pytest.mark.parametrize("output", ["b.mp4", "b.mkv", "b.webm"])
+def test_a_damaged_packet_of_sound_is_named(output):
+    path = Path(write_clip("a.ts", audio="aac"))
+    with av.open(path) as container:
+        packets = [bytes(packet) for packet in container.demux(audio=0)]
+    content = path.read_bytes()
+    first = content.index(packets[0][:7])
+    path.write_bytes(content[:first] + b"\0" + content[first + 1 :])
+    assert "lacks 1 damaged packets of sound" in transcode(path, output)[1]
+    assert_in_step(output)
+
+
 def test_lost_packets_leave_a_gap_that_is_named():
     whole = Path(write_clip("a.ts", audio="aac", gop_size=5)).read_bytes()
     middle = len(whole) // 188 // 4 * 188

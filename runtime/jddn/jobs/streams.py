@@ -101,8 +101,11 @@ def _run_on_video(
 
     def write(files: dict[str, Path]) -> Findings:
         targets: dict[str, Path | BinaryIO] = {CLEAN: sys.stdout.buffer, **files}
-        with frame_counter() as on_frame:
-            return clean_video(origin, targets, suffix, derainer, options, on_frame, True)
+        try:
+            with frame_counter() as on_frame:
+                return clean_video(origin, targets, suffix, derainer, options, on_frame, True)
+        except BrokenPipeError:
+            raise JddnError("standard output was closed before the end") from None
 
     outputs = {} if piped else job_for(output, output, options).outputs
     return deliver(source, outputs, None, derainer, options, write)

@@ -60,7 +60,8 @@ def clean_video(
         raise JddnError(f"it cannot be written as {suffix} ({first_line(error)})") from error
     notices = [*source.notices, *sinks[CLEAN].notices]
     if source.live:
-        notices.append(f"{pipeline.written} frames written, {pipeline.dropped} dropped")
+        dropped = source.count - pipeline.written
+        notices.append(f"{pipeline.written} frames written, {dropped} dropped")
     elif stopped:
         notices.append(f"stopped after {pipeline.written} frames")
     return Findings(tuple(notices), source.truncated, amounts.rain, amounts.mist)

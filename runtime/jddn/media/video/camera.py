@@ -92,6 +92,8 @@ class Camera:
 def _cause(error: av.FFmpegError) -> str:
     if isinstance(error, av.ExitError):
         return "no answer in time"
+    if "certificate" in str(error.log).lower():
+        return "its certificate is not trusted (SSL_CERT_FILE can name one)"
     if isinstance(error, ValueError | EOFError):
         return "it is not a video stream (playlists are not followed)"
     return str(error.strerror)

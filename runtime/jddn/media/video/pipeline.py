@@ -25,15 +25,11 @@ _BACKLOG_PIXELS = 60_000_000
 
 
 class Pipeline:
+    """Only a live source loses frames, when the processor falls too far behind."""
+
     def __init__(self, source: Source, process: Processor, sinks: Mapping[str, Sink]) -> None:
         self._source, self._process, self._sinks = source, process, sinks
-        self._backlog: _Backlog | None = None
         self.written = 0
-
-    @property
-    def dropped(self) -> int:
-        """Frames of a live source that came while the processor was too far behind."""
-        return self._backlog.dropped if self._backlog else 0
 
     def run(self, on_frame: Callable[[], None]) -> None:
         """The processor runs on the caller's thread, where Ctrl-C arrives."""
@@ -44,8 +40,7 @@ class Pipeline:
             writer = stack.enter_context(ThreadPoolExecutor(1))
             frames = self._source.frames(self._carry)
             if self._source.live:
-                self._backlog = stack.enter_context(_Backlog(frames, self._backlog_size()))
-                frames = iter(self._backlog)
+                frames = iter(stack.enter_context(_Backlog(frames, self._backlog_size())))
             converted = ((frame, format.images(frame.stored)) for frame in frames)
             ready = stack.enter_context(_Ahead(converted, _IN_FLIGHT))
 
@@ -121,7 +116,6 @@ class _Backlog(_Ahead[TimedFrame]):
     def __init__(self, items: Generator[TimedFrame], size: int) -> None:
         super().__init__(items, size)
         self._started = time.monotonic()
-        self.dropped = 0
 
     def _put(self, item: TimedFrame) -> None:
         # A frame that comes well before its time is from a buffer, which can wait.
@@ -131,5 +125,4 @@ class _Backlog(_Ahead[TimedFrame]):
         except Full:
             with suppress(Empty):
                 self._queue.get_nowait()
-                self.dropped += 1
             self._queue.put(item)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -17,11 +17,13 @@ from jddn.media.video.containers import CONTAINERS, QUICKTIME
 from jddn.media.video.encoders import Encoding
 from jddn.media.video.frames import OutputFormat, is_transparent
 from jddn.media.video.source import Source, TimedFrame
-from jddn.media.video.timeline import Packet, shift
+from jddn.media.video.timeline import Packet, seconds, shift
 from jddn.media.video.tracks import BLU_RAY, Tracks, open_output, suits_blu_ray
 
 _EVENLY_TIMED = ("avi", "h264", "hevc", "yuv4mpegpipe")
 _PACK_SIZE = 2048
+_LONGEST_WAIT = 30
+"""In seconds of video, for a track's first packet."""
 _TOP_FIELD_FIRST, _BOTTOM_FIELD_FIRST = 2, 3
 
 
@@ -77,26 +79,25 @@ class Sink:
             self._closed = True
             if self._format:
                 self._mux([*self._encode(None), *(self._tracks.finish() if self._tracks else ())])
+                self._start()
         if self._tracks and self._format and isinstance(self._file, Path) and not kind:
             self._left_out += metadata.missing_from(self._file, self._tags, self._has_chapters)
 
     @property
     def notices(self) -> list[str]:
-        lacks = [*self._left_out, *(self._tracks.left_out if self._tracks else ())]
-        return [
-            *self._notices,
-            *(self._tracks.notices if self._tracks else ()),
-            *(f"the output lacks {what}" for what in dict.fromkeys(lacks)),
-        ]
+        lines, lacks = [*self._notices], [*self._left_out]
+        if tracks := self._tracks:
+            lines += tracks.notices
+            lacks += tracks.left_out
+            lacks += [f"{tracks.damaged} damaged packets of sound or subtitles"] * bool(
+                tracks.damaged
+            )
+        return lines + [f"the output lacks {what}" for what in dict.fromkeys(lacks)]
 
     def carry(self, packet: Packet) -> None:
         with self._lock:
             if self._tracks and not self._closed:
-                packets = self._tracks.carry(packet)
-                if self._waiting is None:
-                    self._mux(packets)
-                else:  # the header waits for the first frame's size
-                    self._waiting += packets
+                self._mux(self._tracks.carry(packet))
 
     def write(self, images: Sequence[Array], original: TimedFrame) -> None:
         """`images` are like those that the source's format gave for `original`."""
@@ -109,15 +110,18 @@ class Sink:
         pts = self._last_pts = pts if self._last_pts is None else max(pts, self._last_pts + 1)
         frame.pts, frame.time_base = pts, self._time_base
         frame.duration = self._durations[pts] = round(original.duration / self._time_base)
-        if self._waiting is None:
-            packets = list(self._encode(frame))
-            with self._lock:
-                self._mux(packets)
-            return
+        packets = list(self._encode(frame))
         with self._lock:
+            self._mux(packets)
+            if not (self._tracks and self._tracks.awaited) or original.time > _LONGEST_WAIT:
+                self._start()
+
+    def _start(self) -> None:
+        """The header waits for the first frame's size, and for some tracks' first packets."""
+        if (waiting := self._waiting) is not None:
+            self._waiting = None
             self._container.start_encoding()
-            waiting, self._waiting = self._waiting, None
-            self._mux([*self._encode(frame), *waiting])
+            self._mux(sorted(waiting, key=lambda packet: seconds(packet, packet.dts) or 0))
 
     def _muxer_options(self) -> dict[str, str]:
         flags = "+use_metadata_tags" * metadata.needs_quicktime_keys(self._tags)
@@ -177,10 +181,15 @@ class Sink:
                 yield _filling_a_pack(packet) if self._muxer == "vob" else packet
 
     def _mux(self, packets: list[Packet]) -> None:
+        if self._waiting is not None:
+            self._waiting += packets
+            return
         for packet in packets:
             if self._zero:
                 shift(packet, self._zero)
-            self._container.mux(packet)
+            is_video = packet.stream is self._stream
+            with nullcontext() if is_video or not self._tracks else self._tracks.sparing_damage():
+                self._container.mux(packet)
         if not isinstance(self._file, Path):
             self._file.flush()
 

@@ -59,7 +59,8 @@ class Source:
         """Roughly how many frames there are, or 0."""
         self.truncated = False
         self._codecs = _codecs(self.container)
-        self._count = 0
+        self.count = 0
+        """Of the frames given so far."""
         self._time: Fraction | None = None
         self._next_time = -self.start
         self._damaged, self._gaps, self._joins = Places(), Places(), Places()
@@ -94,7 +95,7 @@ class Source:
         if self._damaged:
             lines.append(f"damaged frame{'s' * (self._damaged.count > 1)} {self._damaged}")
         if self.truncated:
-            lines.append(f"truncated: it was cleaned as far as frame {self._count}")
+            lines.append(f"truncated: it was cleaned as far as frame {self.count}")
         return lines
 
     def _read(self, reader: Reader, inputs: Inputs) -> Generator[TimedFrame | Packet]:
@@ -148,11 +149,11 @@ class Source:
             self._next_time = time + duration
             if time >= self.duration or (self.start and time < 0):
                 continue
-            if not self._count:
+            if not self.count:
                 self.format = FrameFormat(frame)
-            self._count += 1
+            self.count += 1
             if damaged:
-                self._damaged.add_frame(self._count, time + self.start)
+                self._damaged.add_frame(self.count, time + self.start)
             if (frame.width, frame.height) != self.format.size:
                 width, height = self.format.size
                 self._changes.add(f"its frame size changes, so all were scaled to {width}×{height}")

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from functools import partial
 from itertools import product
@@ -15,6 +15,7 @@ from av.stream import Discard, Disposition
 
 from jddn.errors import JddnError
 from jddn.media.video.containers import QUICKTIME
+from jddn.media.video.sound import AudioConverter, add_audio
 from jddn.media.video.source import Source
 from jddn.media.video.timeline import Packet
 
@@ -49,7 +50,6 @@ _SUBTITLE_ENCODERS = {
     "matroska": "ass",
     "webm": "webvtt",
 }
-_LOSSY_BITS_A_SAMPLE = 2.5
 _AMR_FRAME = Fraction(1, 50)
 
 
@@ -59,28 +59,38 @@ class Tracks:
     def __init__(self, container: OutputContainer, muxer: str, source: Source) -> None:
         self._container, self._muxer, self._source = container, muxer, source
         self._carriers: dict[int, Carrier] = {}
-        self._converters: list[_AudioConverter] = []
+        self._converters: list[AudioConverter] = []
+        self.awaited: set[int] = set()
+        """The tracks whose first packet the header needs."""
+        self.damaged = 0
+        """How many packets had to be left out."""
         self.notices: list[str] = []
         self.left_out: list[str] = []
         for stream in source.container.streams:
             if stream is not source.stream and not self._add(stream):
                 self.left_out.append(_describe(stream))
-        if (
-            source.container.streams.audio
-            and not container.streams.audio
-            and muxer in _AUDIO_ENCODERS
-        ):
-            codecs = [stream.codec_context for stream in source.container.streams.audio]
-            if any(codec and codec.sample_rate for codec in codecs):
-                raise JddnError("its sound cannot be kept in this container: try .mkv")
+        heard = any(
+            s.codec_context and s.codec_context.rate for s in source.container.streams.audio
+        )
+        if heard and not container.streams.audio and muxer in _AUDIO_ENCODERS:
+            raise JddnError("its sound cannot be kept in this container: try .mkv")
 
     def carry(self, packet: Packet) -> list[Packet]:
+        """What to write for one of the source's packets."""
         carrier = self._carriers.get(packet.stream_index)
-        return list(carrier(packet)) if carrier else []
+        with self.sparing_damage():
+            return list(carrier(packet)) if carrier else []
+        return []
+
+    @contextmanager
+    def sparing_damage(self) -> Iterator[None]:
+        """One bad packet must not cost the whole video."""
+        try:
+            yield
+        except av.InvalidDataError, av.ArgumentError:
+            self.damaged += 1
 
     def finish(self) -> list[Packet]:
-        if any(converter.damaged for converter in self._converters):
-            self.notices.append("some of its sound is damaged, and was replaced by silence")
         return [packet for converter in self._converters for packet in converter.finish()]
 
     def _add(self, stream: Any) -> bool:
@@ -102,7 +112,7 @@ class Tracks:
             carrier = self._copier(stream, added)
         elif stream.type == "audio" and (add := self._audio_adder(stream)):
             added = add(self._container)
-            converter = _AudioConverter(added, from_zero=self._muxer == "avi")
+            converter = AudioConverter(added, from_zero=self._muxer == "avi")
             self._converters.append(converter)
             carrier = converter.convert
         elif stream.type == "subtitle" and (encoder := self._subtitle_encoder(stream)):
@@ -122,18 +132,27 @@ class Tracks:
         codec = _codec(stream)
         if codec.startswith("amr"):
             return _amr_splitter(target)
-        # FFmpeg does this by itself, except when it writes in fragments.
-        from_broadcast = codec == "aac" and not stream.codec_context.extradata
-        strip = from_broadcast and self._muxer in QUICKTIME
-        headers = av.BitStreamFilterContext("aac_adtstoasc" if strip else "null", stream)
+        is_adts = codec == "aac" and not stream.codec_context.extradata
+        if is_adts and self._muxer in (*QUICKTIME, "matroska", "flv"):
+            return self._adts_stripper(stream, target)
+        return partial(_copy, target)
 
-        def copy(packet: Packet) -> Iterator[Packet]:
+    def _adts_stripper(self, stream: Any, target: Any) -> Carrier:
+        """FFmpeg's own attempt needs to seek back to the header, and fails at any bad packet."""
+        stripper = av.BitStreamFilterContext("aac_adtstoasc", stream)
+        index = stream.index
+        self.awaited.add(index)
+
+        def strip(packet: Packet) -> Iterator[Packet]:
             time_base = packet.time_base
-            for copied in headers.filter(packet) if packet.size else ():
-                copied.stream, copied.time_base = target, time_base
-                yield copied
+            for stripped in stripper.filter(packet) if packet.size else ():
+                if index in self.awaited and stripped.has_sidedata("new_extradata"):
+                    target.codec_context.extradata = bytes(stripped.get_sidedata("new_extradata"))
+                    self.awaited.discard(index)
+                stripped.stream, stripped.time_base = target, time_base
+                yield stripped
 
-        return copy
+        return strip
 
     def _holds(self, stream: Any) -> bool:
         codec, source = _codec(stream), self._source
@@ -156,7 +175,7 @@ class Tracks:
         names = tuple(name for name in names if name != "pcm_s16le" or decoder.format.bits <= 16)
         layouts = [decoder.layout.name] * ("channels" not in decoder.layout.name)
         layouts += [f"{decoder.channels}c", *["5.1(side)"] * (decoder.channels == 6)]
-        adders = (partial(_add_audio, decoder, *choice) for choice in product(names, layouts))
+        adders = (partial(add_audio, decoder, *choice) for choice in product(names, layouts))
         return next((add for add in adders if _works(self._muxer, add)), None)
 
     def _subtitle_encoder(self, stream: Any) -> str | None:
@@ -202,6 +221,12 @@ def _describe(stream: Any) -> str:
     return f"{stream.type} track {stream.index} ({_codec(stream)})"
 
 
+def _copy(target: Any, packet: Packet) -> Iterator[Packet]:
+    if packet.size:
+        packet.stream = target
+        yield packet
+
+
 def _amr_splitter(target: Any) -> Carrier:
     """Phones store several frames in a packet, and FFmpeg writes only one."""
 
@@ -217,62 +242,6 @@ def _amr_splitter(target: Any) -> Carrier:
             yield frame
 
     return split
-
-
-def _add_audio(
-    decoder: av.AudioCodecContext, name: str, layout: str, container: OutputContainer
-) -> av.AudioStream:
-    codec = av.Codec(name, "w")
-    rates = sorted(codec.audio_rates or [decoder.sample_rate])
-    rate = next((rate for rate in rates if rate >= decoder.sample_rate), rates[-1])
-    added = container.add_stream(name, rate)
-    assert isinstance(added, av.AudioStream) and decoder.format
-    encoder = added.codec_context
-    formats = sorted(codec.audio_formats or (), key=lambda format: format.bits)
-    encoder.format = next((f for f in formats if f.bits >= decoder.format.bits), formats[-1])
-    encoder.layout = layout
-    if not codec.lossless:
-        encoder.bit_rate = round(_LOSSY_BITS_A_SAMPLE * rate) * decoder.channels
-    return added
-
-
-class _AudioConverter:
-    def __init__(self, target: av.AudioStream, from_zero: bool) -> None:
-        self._target = target
-        # Gaps become silence, which keeps the sound in step.
-        self._options = {"async": "1", "min_hard_comp": "0.02"}
-        self._options |= {"first_pts": "0"} if from_zero else {}
-        self._resampler: av.AudioResampler | None = None
-        self._kind: object = None
-        self._end = Fraction()
-        self.damaged = False
-
-    def convert(self, packet: av.Packet[av.AudioStream]) -> Iterator[Packet]:
-        try:
-            frames = packet.decode()
-        except av.FFmpegError:
-            self.damaged = True
-            return
-        for frame in frames:
-            if frame.pts is None:  # what a decoder held back
-                frame.pts, frame.time_base = round(self._end * frame.rate), Fraction(1, frame.rate)
-            self._end = frame.pts * frame.time_base + Fraction(frame.samples, frame.rate)
-            if (kind := (frame.format.name, frame.layout.name, frame.rate)) != self._kind:
-                yield from self._encode(None)
-                encoder = self._target.codec_context
-                self._resampler = av.AudioResampler(
-                    encoder.format, encoder.layout, encoder.rate, options=self._options, threads=1
-                )
-                self._kind = kind
-                self._options = {k: v for k, v in self._options.items() if k != "first_pts"}
-            yield from self._encode(frame)
-
-    def finish(self) -> list[Packet]:
-        return [*self._encode(None), *self._target.encode(None)]
-
-    def _encode(self, frame: av.AudioFrame | None) -> Iterator[Packet]:
-        for resampled in self._resampler.resample(frame) if self._resampler else ():
-            yield from self._target.encode(resampled)
 
 
 def _add_subtitles(container: OutputContainer, stream: Any, name: str) -> Any:
