@@ -9,8 +9,9 @@ import click
 from benchmarks.command import time_the_command
 from benchmarks.inference import compare_published_jddn, compare_with_prenet
 from benchmarks.measuring import keep_freed_memory
+from benchmarks.server import time_the_server
 
-PARTS = ("prenet", "command", "published")
+PARTS = ("prenet", "command", "server", "published")
 
 
 @click.command()
@@ -28,6 +29,8 @@ def main(parts: tuple[str, ...], rounds: int, plain_malloc: bool) -> None:
             compare_with_prenet(rounds)
         if "command" in parts:
             time_the_command(max(1, rounds // 3), Path(folder))
+        if "server" in parts:
+            time_the_server(max(1, rounds // 2))
         if "published" in parts:
             compare_published_jddn(max(1, rounds // 2), Path(folder))
 

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import signal
@@ -22,6 +23,11 @@ from jddn_training.optimizers import make_optimizers
 
 def progress(out):
     return torch.load(Path(out) / "last.pt", weights_only=True)["progress"]
+
+
+def has_loader_process(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return any("spawn_main" in str(child.cmdline()) for child in psutil.Process(pid).children())
 
 
 @pytest.fixture
@@ -67,8 +73,7 @@ def test_a_killed_run_resumes(arguments, how):
 def test_a_signal_to_the_loader_processes_too_saves_the_run(arguments, how, steps):
     command = [script("jddn-train"), *arguments, "--steps", "100000", "--workers", "1"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
-        children = psutil.Process(process.pid).children
-        wait_for(lambda: any("spawn_main" in " ".join(child.cmdline()) for child in children()))
+        wait_for(lambda: has_loader_process(process.pid))
         if steps:
             log = EventAccumulator("run")
             wait_for(lambda: "loss/phase 1" in log.Reload().Tags()["scalars"])

@@ -34,15 +34,15 @@ def main(ckpt: str, output: Path | None, size: str | None, overwrite: bool) -> N
 
         network = load_network(source)
         exported = to_onnx(network, fixed_size)
-    if not fixed_size and widen_margin(exported, network):
-        say(f"These weights see far, so the tile margin is widened to {network.tile_margin}.")
-    model = exported.SerializeToString()
-    error = largest_error(network, model, fixed_size)
+    error = largest_error(network, exported.SerializeToString(), fixed_size)
     if not error <= TOLERANCE:
         raise JddnError(
             f"ONNX Runtime differs from PyTorch by {error:.1e}, above {TOLERANCE:.0e}: "
             "nothing was written"
         )
+    if not fixed_size and widen_margin(exported, network):
+        say(f"These weights see far, so the tile margin is widened to {network.tile_margin}.")
+    model = exported.SerializeToString()
     write_atomically(output, model)
     say(f"Wrote {output} ({len(model) / 1e6:.1f} MB). Largest error against PyTorch: {error:.1e}")
 
