@@ -36,7 +36,8 @@ def _encoded_frames() -> list[bytes]:
 
 
 def _serve(server: socket.socket, frames: list[bytes]) -> None:
-    with suppress(OSError), server.accept()[0] as connection, connection.makefile("wb", 0) as file:
+    gone = suppress(OSError, av.FFmpegError)  # the client hangs up when it has enough
+    with gone, server.accept()[0] as connection, connection.makefile("wb", 0) as file:
         connection.recv(4096)
         connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n")
         with av.open(file, "w", "mpegts", container_options={"flush_packets": "1"}) as container:

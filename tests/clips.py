@@ -63,7 +63,8 @@ def write_clip(
 
 def transcode(source, target, process=lambda image: image, start=0, duration=None, **encoding):
     """Through the pipeline, with no model. Gives the source and all notices."""
-    source, target = Source(Path(source), start, duration), Path(target)
+    source = Source(Path(source) if isinstance(source, str) else source, start, duration)
+    target = Path(target)
     with Sink(target, target.suffix, source, Encoding(**encoding), whole=True) as sink:
         pipeline = Pipeline(source, lambda images: ({"": process(i)} for i in images), {"": sink})
         pipeline.run(lambda: None)

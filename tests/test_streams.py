@@ -15,14 +15,19 @@ from PIL import Image
 
 import cameras
 from cameras import PASSWORD, serving
-from clips import COUNT, codecs_of, frames_of, picture, sound_delays, times_of, write_clip
+from clips import (
+    COUNT,
+    codecs_of,
+    frames_of,
+    picture,
+    sound_delays,
+    times_of,
+    transcode,
+    write_clip,
+)
 from helpers import run, script, visible_files, wait_for
 from jddn.media.video.camera import Camera
-from jddn.media.video.encoders import Encoding
 from jddn.media.video.piped import Pipe, holds_video
-from jddn.media.video.pipeline import Pipeline
-from jddn.media.video.sink import Sink
-from jddn.media.video.source import Source
 
 
 def clip(format, codec="libx264", **options):
@@ -46,6 +51,10 @@ def playable(path):
 def assert_no_password(*texts):
     written = b"".join(bytes(p) + p.read_bytes() for p in Path().rglob("*") if p.is_file())
     assert PASSWORD.encode() not in written + "".join(texts).encode()
+
+
+def camera_at(address):
+    return closing(Camera(f"http://admin:{PASSWORD}@{address}"))
 
 
 @contextmanager
@@ -148,11 +157,14 @@ def test_an_rtsp_camera_is_recorded_without_its_password():
 
 
 def test_a_lost_connection_is_tried_again_and_sound_stays_in_step():
-    with serving(cameras.transport_stream(seconds=1)) as address:
-        result = run(f"http://admin:{PASSWORD}@{address}/", "-o", "a.mp4", "--duration", 2)
-    assert result.stderr.count(f"http://{address}: the connection was lost") == 1
+    lines = []
+    with serving(cameras.transport_stream(seconds=1)) as address, camera_at(address) as camera:
+        transcode(camera.inputs(lines.append), "a.mp4", duration=2, streaming=True)
+    assert lines == [
+        f"http://{address}: the connection was lost; trying again",
+        f"http://{address}: connected again",
+    ]
     assert sound_delays("a.mp4") == pytest.approx([0, 0], abs=0.025)
-    assert_no_password(result.output)
 
 
 def test_motion_jpeg_is_timed_by_its_arrival():
@@ -163,22 +175,15 @@ def test_motion_jpeg_is_timed_by_its_arrival():
 
 def test_only_a_live_source_drops_frames():
     def counts(talk):
-        def stalling(images):
-            for n, image in enumerate(images):
-                if not n:
-                    wait_for(lambda: source.count == 3 * COUNT or time.monotonic() > patience)
-                yield {"": image}
-
-        with (
-            serving(talk) as address,
-            closing(Camera(f"http://admin:{PASSWORD}@{address}")) as camera,
-        ):
-            source = Source(camera.inputs(print), duration=3)
-            patience = time.monotonic() + (60 if source.live else 0.2)
-            with Sink(Path("a.mkv"), ".mkv", source, Encoding(), whole=True) as sink:
-                pipeline = Pipeline(source, stalling, {"": sink})
-                pipeline.run(lambda: None)
-        return len(frames_of("a.mkv")), source.count - pipeline.written
+        pauses = iter([3])
+        with serving(talk) as address, camera_at(address) as camera:
+            source, _ = transcode(
+                camera.inputs(print),
+                "a.mkv",
+                lambda image: time.sleep(next(pauses, 0)) or image,
+                duration=3,
+            )
+        return len(frames_of("a.mkv")), source.count - len(frames_of("a.mkv"))
 
     written, dropped = counts(cameras.transport_stream(seconds=4))
     assert dropped > 0 and written + dropped == 3 * COUNT

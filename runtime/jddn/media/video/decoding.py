@@ -47,10 +47,11 @@ class Reader:
         if self._timed_on_arrival:
             self.time_base, self.zero = Fraction(1, 1000), Fraction()
         self._opened_at = time.monotonic()
-        self._last: Packet | None = None
+        self._last_place = self._last_size = 0
         self._cut_short = opened.truncated
         self._ends_badly: dict[int, bool] = {}
-        self._doubtful: list[int | None] = []
+        self._last_packet_failed = False
+        self._doubtful: set[int | None] = set()
         self._first_dts: int | None = None
         self._delay: int | None = None
 
@@ -61,7 +62,7 @@ class Reader:
             try:
                 with complaints() as found:
                     packet = next(packets, None)
-            except av.FFmpegError as error:
+            except (av.FFmpegError, OSError) as error:  # damage can ask for an impossible seek
                 if self._input.live or not isinstance(error, av.InvalidDataError):
                     break
                 packets, failures = self.container.demux(), failures + 1
@@ -71,13 +72,13 @@ class Reader:
                 self._cut_short |= failures > 0
                 return
             if packet.size:
-                packet.is_corrupt |= bool(
-                    failures or (found and self.demuxer.startswith("matroska"))
-                )
-                self._ends_badly[packet.stream_index] = packet.is_corrupt
+                skipped = failures or (found and self.demuxer.startswith("matroska"))
+                packet.is_corrupt |= bool(skipped)
+                if packet.stream and packet.stream.type in ("video", "audio"):
+                    self._ends_badly[packet.stream_index] = packet.is_corrupt
                 failures = 0
                 if packet.pos is not None:
-                    self._last = packet
+                    self._last_place, self._last_size = packet.pos, packet.size
                 if self._timed_on_arrival:
                     packet.time_base, packet.duration = self.time_base, 0
                     packet.pts = packet.dts = round(1000 * (time.monotonic() - self._opened_at))
@@ -85,7 +86,7 @@ class Reader:
         self._cut_short = True
 
     def decode(self, packet: Packet | None) -> list[Decoded] | None:
-        """Nothing for a packet that is lost. Without a packet, the frames that are left."""
+        """None for a packet that is lost. Without a packet, the frames that are left."""
         if packet is not None and self._first_dts is None:
             self._first_dts = packet.dts
         frames = None
@@ -98,10 +99,9 @@ class Reader:
         if self._input.live and self._delay is None and not frames:
             return []  # a camera is joined between keyframes
         if packet is not None:
-            bad = frames is None or bool(found)
-            self._ends_badly[-1] = bad and self.demuxer in _WITHOUT_INDEX
+            self._last_packet_failed = frames is None or bool(found)
             if found and frames is not None:
-                self._doubtful = [*self._doubtful[-16:], packet.pts]
+                self._doubtful.add(packet.pts)
         return None if frames is None else [self._decoded(frame) for frame in frames]
 
     def _decoded(self, frame: av.VideoFrame) -> Decoded:
@@ -111,22 +111,23 @@ class Reader:
             known = self.demuxer == "avi" and ticks is not None and self._first_dts is not None
             self._delay = (ticks or 0) - (self._first_dts or 0) if known else 0
         # Only some decoders mark the frames that they complained of.
-        later: list[int | None] = [
-            pts for pts in self._doubtful if pts is not None and pts > (frame.pts or pts)
-        ]
-        damaged = frame.is_corrupt or bool(frame.decode_error_flags) or later != self._doubtful
-        self._doubtful = later
+        due = {
+            pts for pts in self._doubtful if pts is None or frame.pts is None or pts <= frame.pts
+        }
+        self._doubtful -= due
+        damaged = bool(frame.is_corrupt or frame.decode_error_flags or due)
         moment = None if ticks is None else (ticks - self._delay) * self.time_base
         return Decoded(frame, moment, frame.duration * self.time_base, damaged)
 
     def is_truncated(self) -> bool:
         """Once all is decoded. FFmpeg ends a truncated file as it would a whole one."""
-        if self._cut_short or any(self._ends_badly.values()) or self._last is None:
+        ends_in_damage = self._last_packet_failed and self.demuxer in _WITHOUT_INDEX
+        if self._cut_short or ends_in_damage or any(self._ends_badly.values()):
             return True
-        rest = self._input.size() - (self._last.pos or 0)
+        rest = self._input.size() - self._last_place
         if self.demuxer == "mpegts":
             return bool(rest % 188 and rest % 204) and rest % 192 not in (0, 188)
-        return self.demuxer == "yuv4mpegpipe" and rest > self._last.size + len("FRAME\n")
+        return self.demuxer == "yuv4mpegpipe" and rest > self._last_size + len("FRAME\n")
 
 
 def _main_video(opened: Input) -> av.VideoStream:

@@ -61,7 +61,7 @@ def _open(file: Any, options: dict[str, str]) -> tuple[InputContainer, bool]:
     try:
         with complaints() as found:  # opening reads a short file to its end
             container = av.open(file, "r", container_options=options)
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
         raise JddnError("truncated, damaged or not a video") from error
     return container, says_truncated(found)
 

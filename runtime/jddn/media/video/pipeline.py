@@ -40,7 +40,7 @@ class Pipeline:
             writer = stack.enter_context(ThreadPoolExecutor(1))
             frames = self._source.frames(self._carry)
             if self._source.live:
-                frames = iter(stack.enter_context(_Backlog(frames, self._backlog_size())))
+                frames = stack.enter_context(_Backlog(frames, self._backlog_size())).fresh()
             converted = ((frame, format.images(frame.stored)) for frame in frames)
             ready = stack.enter_context(_Ahead(converted, _IN_FLIGHT))
 
@@ -110,18 +110,23 @@ class _Ahead[T]:
         self._queue.put(item)
 
 
-class _Backlog(_Ahead[TimedFrame]):
-    """Keeps reading a live source: when it is full, its oldest frame makes room."""
+class _Backlog(_Ahead[tuple[TimedFrame, float]]):
+    """Keeps reading a live source, and drops the frames that have waited too long."""
 
-    def __init__(self, items: Generator[TimedFrame], size: int) -> None:
-        super().__init__(items, size)
-        self._started = time.monotonic()
+    def __init__(self, frames: Generator[TimedFrame], size: int) -> None:
+        started = time.monotonic()
+        # Each with the moment that it is due. One that comes early is from a buffer, and can wait.
+        due = ((frame, max(time.monotonic(), started + frame.time - 1)) for frame in frames)
+        super().__init__(due, size)
 
-    def _put(self, item: TimedFrame) -> None:
-        # A frame that comes well before its time is from a buffer, which can wait.
-        early = float(item.time) - (time.monotonic() - self._started) - 1
+    def fresh(self) -> Generator[TimedFrame]:
+        for frame, due in self:
+            if time.monotonic() < due + _BACKLOG_SECONDS or self._queue.empty():
+                yield frame
+
+    def _put(self, item: tuple[TimedFrame, float]) -> None:
         try:
-            self._queue.put(item, timeout=max(0, early))
+            self._queue.put(item, timeout=max(0, item[1] - time.monotonic()))
         except Full:
             with suppress(Empty):
                 self._queue.get_nowait()

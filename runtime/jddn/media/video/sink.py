@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -188,8 +188,12 @@ class Sink:
             if self._zero:
                 shift(packet, self._zero)
             is_video = packet.stream is self._stream
-            with nullcontext() if is_video or not self._tracks else self._tracks.sparing_damage():
+            try:
                 self._container.mux(packet)
+            except av.InvalidDataError, av.ArgumentError:
+                if is_video or not self._tracks:
+                    raise
+                self._tracks.damaged += 1
         if not isinstance(self._file, Path):
             self._file.flush()
 

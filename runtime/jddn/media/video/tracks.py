@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 from itertools import product
@@ -78,17 +78,11 @@ class Tracks:
     def carry(self, packet: Packet) -> list[Packet]:
         """What to write for one of the source's packets."""
         carrier = self._carriers.get(packet.stream_index)
-        with self.sparing_damage():
-            return list(carrier(packet)) if carrier else []
-        return []
-
-    @contextmanager
-    def sparing_damage(self) -> Iterator[None]:
-        """One bad packet must not cost the whole video."""
         try:
-            yield
-        except av.InvalidDataError, av.ArgumentError:
+            return list(carrier(packet)) if carrier else []
+        except av.FFmpegError:  # one bad packet must not cost the whole video
             self.damaged += 1
+            return []
 
     def finish(self) -> list[Packet]:
         return [packet for converter in self._converters for packet in converter.finish()]
