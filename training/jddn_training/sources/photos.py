@@ -43,7 +43,7 @@ class PhotoSource:
 
     def draw(self, rng: Random, side: int, wide: bool) -> Scene:
         photo, preset = self._cache.read(pick(rng, self.examples)), self._preset
-        if wide and not preset.mist and rng.random() < 0.55:
+        if wide and not preset.mist and rng.random() < 0.42:
             return self._rendered(rng, backgrounds.low_contrast_view(rng, photo, side), preset)
         clean = (backgrounds.wide_view if wide else backgrounds.close_view)(rng, photo, side)
         if rng.random() < preset.graphics:

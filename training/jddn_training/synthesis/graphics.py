@@ -4,7 +4,6 @@ Each painter takes a uint8 picture, for its size and its colours, and gives a ne
 """
 
 import string
-from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -13,7 +12,6 @@ from jddn.arrays import Array, to_bytes
 from jddn_training.synthesis.sampling import Random, log_uniform, pick, slanted, smooth_field, tint
 
 _LETTERS = list(3 * string.ascii_lowercase + string.printable[:94] + "Il1|/" + 18 * " ")
-_IDEOGRAPHS = [chr(code) for code in range(0x4E00, 0x5200)]
 
 
 def _colour(rng: Random, low: float = 0, high: float = 1) -> tuple[float, ...]:
@@ -30,15 +28,14 @@ def _paper_and_ink(rng: Random) -> tuple[tuple[float, ...], tuple[float, ...]]:
     return (light, dark) if rng.random() < 0.6 else (dark, light)
 
 
-def write(rng: Random, canvas: Array, ink: tuple[float, ...], lines: int) -> None:
+def write(rng: Random, canvas: Array, ink: tuple[float, ...], lines: int, size: int = 0) -> None:
     height, width = canvas.shape[:2]
-    size = round(log_uniform(rng, 6, 56))
+    size = size or round(log_uniform(rng, 6, 56))
     font, weight = cv2.FontFace(pick(rng, ("sans", "sans", "italic"))), int(rng.integers(200, 800))
-    letters = _IDEOGRAPHS if rng.random() < 0.08 else _LETTERS
     left, top = (int(rng.uniform(-0.4, 0.5) * n) for n in (width, height))
     step = round(size * rng.uniform(1, 1.8))
     for y in range(max(top, 0) + size // 2, height + size, step)[:lines]:
-        words = "".join(rng.choice(letters, 1 + int(rng.uniform(1, 3) * width / size)))
+        words = "".join(rng.choice(_LETTERS, 1 + int(rng.uniform(1, 3) * width / size)))
         cv2.putText(canvas, words, (left, y), ink, font, size, weight)
 
 
@@ -81,6 +78,37 @@ def screen(rng: Random, picture: Array) -> Array:
             case _:
                 write(rng, canvas, colour, lines=int(rng.integers(1, 5)))
     return canvas
+
+
+def panels(rng: Random, picture: Array) -> Array:
+    """Windows, cards and sheets in quiet colours, each with its own text."""
+    paper, ink = _paper_and_ink(rng)
+    canvas = _filled(picture, paper)
+    for _ in range(rng.integers(1, 9)):
+        top, left = (int(rng.uniform(0, 0.8) * n) for n in canvas.shape[:2])
+        height, width = (1 + int(log_uniform(rng, 0.08, 0.9) * n) for n in canvas.shape[:2])
+        place = canvas[top : top + height, left : left + width]
+        card = _filled(place, tuple(np.clip(rng.normal(paper, 9) + rng.normal(-8, 16), 0, 255)))
+        faded = tuple(map(float, np.add(ink, rng.uniform(0, 0.6) * np.subtract(paper, ink))))
+        write(rng, card, faded, lines=int(rng.integers(12)), size=round(log_uniform(rng, 6, 24)))
+        cv2.rectangle(card, (0, 0), card.shape[1::-1], faded, int(rng.integers(1, 4)))
+        place[:] = card
+    return canvas
+
+
+def still_life(rng: Random, picture: Array) -> Array:
+    """Smooth things of nearly one colour, each shaded, on a studio backdrop."""
+    y, x = np.mgrid[-1 : 1 : picture.shape[0] * 1j, -1 : 1 : picture.shape[1] * 1j].astype("f4")
+    shade = 1 + rng.normal(0, 0.08) * y + rng.normal(0, 0.04) * x
+    sun = rng.normal((0, 0.12), 0.12)
+    for _ in range(rng.integers(1, 7)):
+        u, v = ((axis - rng.uniform(-0.9, 0.9)) / rng.uniform(0.15, 0.8) for axis in (x, y))
+        squareness = pick(rng, (2, 2, 3, 8))
+        outline = np.abs(u) ** squareness + np.abs(v) ** squareness
+        shade *= 1 - rng.uniform(0, 0.4) / (1 + (u - 2 * sun[0]) ** 4 + (v - 0.5) ** 4)
+        lit = rng.uniform(0.7, 1.15) - sun[0] * u - sun[1] * v - rng.uniform(0, 0.25) * outline
+        shade = np.where(outline < 1, lit, shade)
+    return to_bytes((shade[..., None] * _colour(rng, 0.5, 1) / 255).astype(np.float32))
 
 
 def stripes(rng: Random, picture: Array) -> Array:
@@ -172,16 +200,9 @@ def relief(rng: Random, picture: Array) -> Array:
     return to_bytes(shade[..., None] * np.array(_colour(rng, 0.45, 0.95), np.float32) / 255)
 
 
-_PAINTERS: tuple[Callable[[Random, Array], Array], ...] = (
-    page,
-    page,
-    screen,
-    stripes,
-    night,
-    night,
-    plain,
-)
-_BROAD_PAINTERS = (page, page, screen, screen, stripes, night, plain, plain, relief, relief)
+_SHARED = (page, page, screen, stripes, night, plain)
+_PAINTERS = (*_SHARED, night)
+_BROAD_PAINTERS = (*_SHARED, panels, panels, panels, plain, relief, still_life, still_life)
 
 
 def graphic(rng: Random, picture: Array, broad: bool) -> Array:
