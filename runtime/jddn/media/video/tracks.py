@@ -216,7 +216,8 @@ def _describe(stream: Any) -> str:
 
 
 def _copy(target: Any, packet: Packet) -> Iterator[Packet]:
-    if packet.size:
+    # PCM that is cut off within a sample does not decode.
+    if packet.size and not (packet.is_corrupt and _codec(target).startswith("pcm")):
         packet.stream = target
         yield packet
 
