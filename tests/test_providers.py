@@ -127,9 +127,9 @@ def test_an_inference_error_names_its_file_and_the_rest_go_on(gpu):
 # in the CUDA table of ONNX Runtime's docs/OperatorKernels.md: do the same before adding one.
 WITH_CUDA_KERNEL = re.findall(
     r"\w+",
-    """Add AveragePool Cast Clip Concat Conv DepthToSpace Div GreaterOrEqual MaxPool Mul Neg Pad
-    Reciprocal ReduceMax ReduceMin ReduceSum Relu Reshape Resize Shape Sigmoid Slice Split Squeeze
-    Sub Tanh""",
+    """Add AveragePool Cast Clip Concat Conv DepthToSpace Div GreaterOrEqual Max MaxPool Min Mul Neg
+    Pad Reciprocal ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Resize Shape Sigmoid Slice
+    Split Squeeze Sub Tanh""",
 )
 
 
