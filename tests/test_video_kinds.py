@@ -179,10 +179,10 @@ def test_truncation_is_noticed(name, clip):
 def test_sound_that_is_cut_off_within_a_sample_still_plays():
     path = Path(write_clip("a.avi", audio="pcm_s16le"))
     with av.open(path) as container:
-        packet = list(container.demux(audio=0))[20]
+        packet = next(p for p in container.demux(audio=0) if p.pts * p.time_base >= 0.39)
     path.write_bytes(path.read_bytes()[: packet.pos + 101])
     assert transcode(path, "b.avi")[0].truncated
-    assert sound_of("b.avi")[0][-1] == pytest.approx(0.8, abs=0.01)
+    assert sound_of("b.avi")[0][-1] == pytest.approx(0.4, abs=0.001)
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.h264", "libx264"), ("a.h265", "libx265")])
