@@ -1,3 +1,7 @@
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxsim and some tests import onnxruntime themselves
+
 import pytest
 from hypothesis import settings
 
