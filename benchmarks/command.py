@@ -20,9 +20,12 @@ HD = (720, 1280)
 
 
 def _command(source: Path) -> list[str]:
+    """A clip is named after the model that cleans it."""
+    model = source.stem if source.is_file() else "default"
     output = source.parent / "out"
     shutil.rmtree(output, ignore_errors=True)
-    return [str(Path(sysconfig.get_path("scripts")) / "jddn-run"), str(source), "-o", str(output)]
+    script = Path(sysconfig.get_path("scripts")) / "jddn-run"
+    return [str(script), str(source), "-o", str(output), "--model", model]
 
 
 def _run(source: Path) -> None:
@@ -59,7 +62,10 @@ def time_the_command(rounds: int, folder: Path) -> None:
         f"{COUNT} 481×321 JPEGs": (_write_pictures(folder / "jpg", ".jpg", SMALL, COUNT), SMALL),
         f"{COUNT} 481×321 PNGs": (_write_pictures(folder / "png", ".png", SMALL, COUNT), SMALL),
         f"{COUNT} 720p JPEGs": (_write_pictures(folder / "hd", ".jpg", HD, COUNT), HD),
-        f"{COUNT} frames of 720p H.264": (_write_video(folder / "clip.mp4"), HD),
+        **{
+            f"{COUNT} frames of 720p H.264, `{model}`": (_write_video(folder / f"{model}.mp4"), HD)
+            for model in ("default", "fast")
+        },
         "one 24 MP JPEG": (_write_pictures(folder / "large", ".jpg", (4000, 6000), 1), None),
     }
     runner = bare(model_path(precision=Derainer().precision).read_bytes())

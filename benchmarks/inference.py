@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import torch
 from torch import nn
 
@@ -128,7 +129,9 @@ def compare_published_jddn(rounds: int, folder: Path) -> None:
         parameter.add_(torch.randn_like(parameter), alpha=0.005)
     model = to_onnx(network)
     onnx.save(model, folder / "fp32.onnx")
-    int8 = to_int8(model, network.info(), [to_tensor(rainy_picture(64, 64))])
+    int8 = to_int8(
+        ir.from_proto(model), network.info(), [{IMAGE: to_tensor(rainy_picture(64, 64))}]
+    )
     (folder / "int8.onnx").write_bytes(int8)
     runners = {"eager PyTorch": eager(network)}
     runners |= {f"exported, {p}": api(Derainer(folder / f"{p}.onnx")) for p in ("fp32", "int8")}

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from skimage import data
 
-from jddn.arrays import Array
+from jddn.arrays import Array, to_bytes
 from jddn.media.pictures import read_rgb
 
 type Random = np.random.Generator
@@ -89,10 +89,10 @@ def _night(rng: Random) -> Array:
 def _gradient(rng: Random) -> Array:
     ramps = (Image.linear_gradient("L"), Image.radial_gradient("L"), Image.new("L", (1, 1)))
     size = _size(rng)
-    ramp = ramps[rng.integers(3)].rotate(90 * rng.integers(4)).resize(size)
+    ramp = ramps[rng.integers(3)].rotate(90 * int(rng.integers(4))).resize(size)
     ends = [Image.new("RGB", size, _rgb(rng, 40, 256)) for _ in range(2)]
     grain = rng.normal(0, rng.choice((0, 0, 2, 5)), (size[1], size[0], 1))
-    return np.clip(np.asarray(Image.composite(ends[0], ends[1], ramp)) + grain, 0, 255).astype("u1")
+    return to_bytes((np.asarray(Image.composite(ends[0], ends[1], ramp)) + grain) / 255)
 
 
 def _pale_subject(rng: Random) -> Array:

@@ -50,7 +50,7 @@ class _Batches(IterableDataset[Batch]):
             # A network that pads its input must learn to cope with the padding.
             side = patch - int(rng.integers(self._alignment)) * (rng.random() < 0.5)
             fresh = rng.choice(len(self._sources), math.ceil(count / phase.reuse), p=self._odds)
-            scenes = [self._draw(rng, index, patch) for index in fresh]
+            scenes = [self._draw(rng, int(index), patch) for index in fresh]
             recent.extend(scenes)
             scenes += [pick(rng, recent) for _ in range(count - len(fresh))]
             samples = [(scene, Crop.draw(rng, scene, side)) for scene in scenes]

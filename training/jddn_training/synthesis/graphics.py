@@ -137,7 +137,7 @@ def night(rng: Random, picture: Array) -> Array:
     density, radius = log_uniform(rng, 3e-4, 0.03), log_uniform(rng, 0.2, 0.9)
     for _ in range(rng.integers(1, 4)):
         count = rng.poisson(density * size[0] * size[1])
-        points = np.zeros((*size, 3), np.float32)
+        points: Array = np.zeros((*size, 3), np.float32)
         colours = 1 + rng.normal(0, rng.choice((0, 0.08, 0.25)), (count, 3))
         brightness = rng.uniform(0.1, 1.1, (count, 1)) ** rng.uniform(0.5, 3)
         points[rng.integers(size[0], size=count), rng.integers(size[1], size=count)] = (

@@ -38,7 +38,9 @@ def scene_depth(rng: Random, picture: Array) -> Array:
         flat = cv2.blur(np.abs(small - soft).sum(2), (3, 3)) < 0.035
         pale = (soft[..., 2] > 0.5) & (soft[..., 2] > soft[..., 0] - 0.05)
         regions = cv2.connectedComponents((flat & pale).astype(np.uint8))[1]
-        sky = cv2.dilate((np.isin(regions, regions[0]) & (regions > 0)).astype(np.uint8), None)
+        sky = cv2.dilate(
+            (np.isin(regions, regions[0]) & (regions > 0)).astype(np.uint8), np.ones((3, 3))
+        )
         depth = np.where(sky, np.float32(1), depth)
     return cv2.resize(depth, size[::-1])
 
@@ -46,7 +48,7 @@ def scene_depth(rng: Random, picture: Array) -> Array:
 def fog(rng: Random, depth: Array) -> Array:
     """Transmission that falls with distance, from a foreground that may be quite clear."""
     nearest = rng.choice((0, rng.uniform(0, 0.25), log_uniform(rng, 0.15, 1.3)))
-    return np.exp(-np.float32(nearest) - log_uniform(rng, 0.5, 4) * depth)
+    return np.asarray(np.exp(-np.float32(nearest) - log_uniform(rng, 0.5, 4) * depth))
 
 
 def in_linear_light(picture: Array, through: Array, light: Array) -> Array:

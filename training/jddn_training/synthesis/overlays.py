@@ -11,7 +11,7 @@ from jddn_training.synthesis.sampling import Random, log_uniform, pick, tint
 def overlay(rng: Random, size: tuple[int, ...]) -> Array:
     """H×W×4 uint8: bars, a stamp or an object, with its opacity."""
     height, width = size[:2]
-    mask = np.zeros((height, width), np.uint8)
+    mask: Array = np.zeros((height, width), np.uint8)
     level = pick(rng, (0, 0, rng.uniform(0, 50), rng.uniform(0, 50), 255, rng.uniform(0, 255)))
     match rng.integers(5):
         case 0 | 1:  # letterbox, pillarbox, or a strip along one edge
