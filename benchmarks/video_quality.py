@@ -19,7 +19,7 @@ type Method = Callable[[Sequence[Array]], Iterable[Array]]
 
 _DRY_CEILING = 60
 _YARD_STILL = slice(0, 60)
-_DRY_FRAMES = 100
+_DRY_FRAMES = 70
 
 
 def _psnr(results: Iterable[Array], references: Iterable[Array]) -> str:

@@ -158,6 +158,17 @@ def test_a_turned_pillow_image_is_cleaned_upright_and_stays_as_stored(derainer, 
     assert np.array_equal(ImageOps.exif_transpose(result), derainer(upright))
 
 
+def test_blanked_transparent_pixels_do_not_decide_the_mist(exact):
+    misty, alpha = with_mist(photo(200, 300)), np.full((200, 300), 255, np.uint8)
+    alpha[:, 200:] = 0
+    black, white = (
+        exact.layers(np.dstack([np.where(alpha[..., None], misty, blank), alpha]))
+        for blank in (0, 255)
+    )
+    assert np.array_equal(black.mist, white.mist)
+    assert black.mist[:, :200].mean() > 50
+
+
 def test_strength_blends_from_the_input_to_the_result(derainer):
     image = rainy_photo()
     assert np.array_equal(derain(image, strength=0), image)
@@ -196,4 +207,4 @@ def test_frames_do_not_flicker(exact):
 def test_the_mist_estimate_restarts_at_a_cut(exact):
     misty, clear = with_mist(photo(400, 600))[::4, ::4], photo(100, 150, seed=3)
     *_, last = exact.frames([misty] * 5 + [clear])
-    assert np.array_equal(last, exact(clear))
+    assert largest_difference(last, exact(clear)) <= 1

@@ -21,18 +21,19 @@ def assert_keeps_the_contract(path):
     graph = model.graph
     assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
     assert not {"Loop", "Scan", "If"} & {node.op_type for node in graph.node}
-    assert [value.name for value in (*graph.input, *graph.output)] == ["image", "clean"]
+    info = read_info(Path(path).read_bytes())
+    names = [value.name for value in (*graph.input, *graph.output)]
+    assert names == ["image", *info.neighbours, "clean"]
     for value in (*graph.input, *graph.output):
         tensor = value.type.tensor_type
         assert tensor.elem_type == onnx.TensorProto.FLOAT
         assert [d.dim_param or d.dim_value for d in tensor.shape.dim] == [
             "batch",
-            3,
+            1 if info.neighbours else 3,
             "height",
             "width",
         ]
     assert not any(tensor.external_data for tensor in graph.initializer)
-    info = read_info(Path(path).read_bytes())
     assert {*info.layers, *info.whole_picture} <= {name for n in graph.node for name in n.output}
     assert b"site-packages" not in Path(path).read_bytes()
     assert str(ROOT).encode() not in Path(path).read_bytes()
@@ -49,7 +50,7 @@ def test_shipped_files_keep_the_contract(path):
     assert_keeps_the_contract(path)
 
 
-@pytest.mark.parametrize("name", catalog.shipped_names())
+@pytest.mark.parametrize("name", sorted(path.stem for path in catalog.FOLDER.glob("*.pt")))
 def test_shipped_files_come_from_the_shipped_checkpoint(name):
     network = load_network(catalog.find_checkpoint(name))
     assert parity.largest_error(network, catalog.model_path(name).read_bytes()) < 1e-4

@@ -137,9 +137,10 @@ def operators_without_cuda_kernel(model):
     return {node.op_type for node in model.graph.node} - {"Constant", *WITH_CUDA_KERNEL}
 
 
+@pytest.mark.parametrize("name", ["default", "default-video"])
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_every_operator_has_a_cuda_kernel(precision):
-    assert not operators_without_cuda_kernel(onnx.load(catalog.model_path("default", precision)))
+def test_every_operator_has_a_cuda_kernel(name, precision):
+    assert not operators_without_cuda_kernel(onnx.load(catalog.model_path(name, precision)))
 
 
 def test_info_shows_providers_models_and_a_double_install(gpu, monkeypatch):
@@ -173,6 +174,16 @@ assert seen and os.environ == before
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert not result.stderr
+
+
+def test_a_video_stays_on_cuda(gpu):
+    frames = [with_rain(photo(), seed) for seed in range(3)]
+    results = list(Derainer("fast").frames(frames))
+    assert (gpu.settings["device_id"], gpu.shapes) == (
+        0,
+        [(1, 3, 48, 64), (1, 1, 48, 64), (1, 1, 48, 64)],
+    )
+    assert psnr(results[1], list(Derainer("fast", "cpu", "fp32").frames(frames))[1]) > 50
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads each thread's affinity")

@@ -39,13 +39,14 @@ class Comparison:
 
 def compare(before: Derainer, after: Derainer, examples: Sequence[Example]) -> Comparison:
     _check_extremes(after)
-    agreements, scores, times = [], [], []
+    agreements: list[float] = []
+    scores, times = [], []
     for example in examples:
         (first, first_time), (second, second_time) = (
             _timed(derainer, example.rainy) for derainer in (before, after)
         )
         times.append((first_time, second_time))
-        agreements += map(luma_psnr, second, first)
+        agreements += map(luma_psnr, second, first, strict=True)
         for clean, *results in zip(example.clean or (), first, second, strict=False):
             scores.append([luma_psnr(result, clean, _PSNR_CEILING) for result in results])
     # Errors are averaged, not decibels, so that a few exact matches hide nothing.
@@ -65,5 +66,5 @@ def _check_extremes(derainer: Derainer) -> None:
     for name, level in (("black", 0), ("white", 1), ("dense fog", 0.85)):
         frames = np.full((2, 64, 64, 3), level, np.float32)
         frames[1, :, 30] = 0.5  # a change, so that a temporal model runs too
-        if not np.isfinite(list(derainer.frames(frames))).all():
+        if not all(np.isfinite(result).all() for result in derainer.frames(frames)):
             raise JddnError(f"the converted model gives NaN on {name}: nothing was written")

@@ -106,7 +106,8 @@ class Derainer:
         self._engines: dict[Path, Engine] = {}
         self._lock = threading.Lock()
         self._still = files(model)
-        self._video = files(name) if (name := catalog.video_weights(model)) else None
+        name = catalog.video_weights(model)
+        self._video: _Files | None = files(name) if name else None
         info = self._engine(self._still.usual).info
         if info.neighbours:  # these weights know neither mist nor single pictures
             self._still, self._video = files("default"), self._still
@@ -153,7 +154,7 @@ class Derainer:
         steady = Steadier()
         for given in map(images.take, pictures):
             engine = self._engine(self._still.for_picture(given.rgb))
-            survey = steady(given.rgb, engine.survey)
+            survey = steady(given.for_survey(), engine.survey)
             maps = [name for name in engine.info.layers if name != LIGHT and name not in survey]
             found = engine.restore(
                 {IMAGE: given.rgb}, survey, request.keep_mist, maps if request.with_maps else ()

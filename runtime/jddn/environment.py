@@ -1,13 +1,18 @@
-"""Settings that libraries take from the environment only."""
+"""Changes to the whole process that libraries force on us. Each lasts for a block alone."""
 
 import os
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+
+_STANDARD_ERROR = 2
+_muting = threading.Lock()
 
 
 @contextmanager
 def variable(name: str, value: str) -> Iterator[None]:
-    """For the block alone, since the rest of the process is the caller's."""
     earlier = os.environ.get(name)
     os.environ[name] = value
     try:
@@ -17,3 +22,19 @@ def variable(name: str, value: str) -> Iterator[None]:
             os.environ.pop(name, None)
         else:
             os.environ[name] = earlier
+
+
+@contextmanager
+def muted_standard_error() -> Iterator[None]:
+    """For native code, which writes past `sys.stderr`."""
+    if sys.__stderr__ is None:  # a program without a console
+        yield
+        return
+    with _muting, Path(os.devnull).open("wb") as nowhere:
+        original = os.dup(_STANDARD_ERROR)
+        os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+        try:
+            yield
+        finally:
+            os.dup2(original, _STANDARD_ERROR)
+            os.close(original)

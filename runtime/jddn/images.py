@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from jddn.arrays import Array, check_image, check_size, side_by_side
 from jddn.errors import JddnError, first_line
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_SURVEY_SIDE = 256
 _ARRAY_MODES = ("L", "LA", "RGB", "RGBA", "I;16", "F")
 _TURNS = {  # by EXIF orientation: quarter turns anticlockwise, and then whether to mirror
     2: (0, True),
@@ -31,13 +33,28 @@ class ArrayInput:
         self._grey = channels.shape[2] < 3
         self.rgb = channels[..., :1].repeat(3, 2) if self._grey else channels[..., :3]
 
+    def for_survey(self) -> Array:
+        """Where an editor blanked what is transparent, the mist is judged by the visible part."""
+        channels = np.atleast_3d(self._pixels)
+        if channels.shape[2] % 2:
+            return self.rgb
+        stride = max(1, min(channels.shape[:2]) // _SURVEY_SIDE)
+        samples, hidden = self.rgb[::stride, ::stride], channels[::stride, ::stride, -1] == 0
+        blanks = samples[hidden]
+        if not 0 < len(blanks) < hidden.size or (blanks == np.median(blanks, 0)).mean() < 0.5:
+            return self.rgb
+        _, nearest = cv2.distanceTransformWithLabels(
+            hidden.astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        return np.asarray(samples[~hidden][nearest.astype(np.intp) - 1])
+
     def like_input(self, rgb: Array) -> Any:
         """`rgb` in the input's channels, with its alpha."""
         if rgb.shape == self._pixels.shape:
             return rgb
         result = self._pixels.copy()
         if self._grey:
-            grey = np.einsum("hwc,c->hw", rgb, LUMA)
+            grey = np.einsum("hwc,c->hw", rgb, _LUMA)
             np.atleast_3d(result)[..., 0] = grey if rgb.dtype.kind == "f" else np.rint(grey)
         else:
             result[..., :3] = rgb

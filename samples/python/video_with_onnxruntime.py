@@ -1,4 +1,4 @@
-"""Usage: python video_with_onnxruntime.py VIDEO-MODEL.onnx RAINY.mp4 FOLDER
+"""Usage: python video_with_onnxruntime.py MODEL.onnx VIDEO-MODEL.onnx RAINY.mp4 FOLDER
 
 Removes the streaks from one shot, and writes its frames as pictures.
 """
@@ -14,7 +14,11 @@ import cv2
 import numpy as np
 import onnxruntime
 
-model, source, folder = sys.argv[1:]
+from jddn.graph import cut
+
+still_model, model, source, folder = sys.argv[1:]
+without_mist = cut(Path(still_model).read_bytes(), ["image", "mist", "light"], ["clean"])
+still = onnxruntime.InferenceSession(without_mist, providers=["CPUExecutionProvider"])
 session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
 flow_pixels = int(session.get_modelmeta().custom_metadata_map["jddn.flow_pixels"])
 search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
@@ -43,22 +47,31 @@ def aligned(luma, flow):
     return sampled(luma, cv2.resize(flow * zoom, luma.shape[::-1]))
 
 
+def first_cleaned(frame):
+    image = cv2.dnn.blobFromImage(frame, 1 / 255, swapRB=True)
+    zero = np.zeros((1, 1, 1, 1), np.float32)
+    (clean,) = still.run(["clean"], {"image": image, "mist": zero, "light": zero.repeat(3, 1)})
+    result = np.rint(255 * clean[0, ::-1].transpose(1, 2, 0)).astype(np.uint8)
+    return result, grey(result) / np.float32(255)
+
+
+def cleaned(frame, previous, following):
+    image = grey(frame) / np.float32(255)
+    planes = {"image": image, "previous": previous, "next": following}
+    clean = session.run(["clean"], {k: v[None, None] for k, v in planes.items()})[0][0, 0]
+    gain = ((1.1 - clean) / (1.1 - image))[..., None]  # as if the drops were white
+    return np.rint(255 * (1.1 - (1.1 - frame / 255) * gain)).clip(0, 255).astype(np.uint8), clean
+
+
 video = cv2.VideoCapture(source)
 Path(folder).mkdir(exist_ok=True)
 frame, previous, number = video.read()[1], None, 0
 while frame is not None:
-    following = video.read()[1]
-    image = grey(frame) / np.float32(255)
-    neighbours = [] if previous is None else [previous]
+    following, ahead = video.read()[1], previous  # at the end, one neighbour stands in for both
     if following is not None:
         flow = search.calc(reduced(frame), reduced(following), None)
-        neighbours.append(aligned(grey(following) / np.float32(255), flow))
-    if not neighbours:
-        sys.exit("a single picture needs the still model")
-    # At either end, one neighbour stands in for the other.
-    planes = {"image": image, "previous": neighbours[0], "next": neighbours[-1]}
-    clean = session.run(["clean"], {k: v[None, None] for k, v in planes.items()})[0][0, 0]
-    result = np.rint(frame - 255 * (image - clean)[..., None]).clip(0, 255).astype(np.uint8)
+        ahead = aligned(grey(following) / np.float32(255), flow)
+    result, clean = first_cleaned(frame) if previous is None else cleaned(frame, previous, ahead)
     cv2.imwrite(f"{folder}/{number:05}.png", result)
     if following is not None:
         previous = aligned(clean, -sampled(flow, -flow))  # the flow, inverted

@@ -78,7 +78,7 @@ def is_frozen(earlier: Step, before: Step, after: Step) -> bool:
 
 
 def changed_share(earlier: View, later: View) -> float:
-    visible = cv2.compare(cv2.absdiff(earlier.full, later.full), _VISIBLE_CHANGE, cv2.CMP_GT)
+    visible = (cv2.absdiff(earlier.full, later.full) > _VISIBLE_CHANGE).view(np.uint8)
     blocks = cv2.dilate(visible, np.ones((_BLOCK, _BLOCK), np.uint8))
     return cv2.countNonZero(blocks) / blocks.size
 
@@ -102,7 +102,9 @@ def _is_cut(frame: Array, aligned: Array) -> bool:
     """Whether alignment explains less than half of what there is to see."""
     views = [cv2.blur(view, (5, 5)) for view in (frame, aligned)]
     contrast = min(cv2.meanStdDev(view)[1].item() for view in views)
-    return bool(cv2.norm(*views, cv2.NORM_L1) / frame.size > 6 + _CUT_LIKENESS * contrast)
+    return bool(
+        cv2.norm(views[0], views[1], cv2.NORM_L1) / frame.size > 6 + _CUT_LIKENESS * contrast
+    )
 
 
 def enlarged(flow: Array, size: tuple[int, ...]) -> Array:
@@ -118,4 +120,4 @@ def warped(luma: Array, flow: Array) -> Array:
 
 def _sampled(picture: Array, flow: Array) -> Array:
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(picture, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,no-any-return]
+    return cv2.remap(picture, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)

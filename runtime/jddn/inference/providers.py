@@ -1,12 +1,12 @@
 """Where sessions run: on CUDA where it really works, else on the CPU."""
 
 import contextlib
+import ctypes
 import functools
 import io
 import logging
 import os
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,7 @@ PROVIDERS = ("auto", "cuda", "cpu")
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
 
-_WARNINGS, _FATAL_ONLY = 2, 4
+_FATAL_ONLY = 4
 _CPU_TILE_SIDE = 1024
 _INT8_ROOM = 1.44
 """int8 tensors are smaller, so its tiles can be larger and waste less on margins."""
@@ -39,14 +39,8 @@ class CudaUnavailable(JddnError):
 
 
 @functools.cache
-def _was_imported_before_us() -> bool:
-    return "onnxruntime" in sys.modules
-
-
-@functools.cache
 def onnxruntime() -> Any:
     """The library, with its telemetry off."""
-    _was_imported_before_us()  # noted now, while it can still be told
     with environment.variable("ORT_DISABLE_TELEMETRY", "1"):  # read once, at import
         import onnxruntime as library
     library.disable_telemetry_events()  # all that can be done if the program imported it first
@@ -125,11 +119,12 @@ def why_no_cuda(device: int) -> str | None:
     """cuDNN loads at the first convolution, so only running one tells."""
     model = catalog.model_path(precision="fp16").read_bytes()
     try:
-        with _quiet():
-            # An empty graph finds most faults, in a fraction of the time.
+        # An empty graph finds most faults, in a fraction of the time. They are also logged,
+        # by a global logger whose level is not ours to set.
+        with environment.muted_standard_error():
             Cuda(device).open(graph.cut(model, [IMAGE], [IMAGE]), "fp16")
-            session = Cuda(device).open(model, "fp16")
-            run(session, {IMAGE: np.zeros((1, 3, 16, 16), np.float32)}, (CLEAN,))
+        session = Cuda(device).open(model, "fp16")
+        run(session, {IMAGE: np.zeros((1, 3, 16, 16), np.float32)}, (CLEAN,))
     except Exception as error:  # ONNX Runtime's errors share no base class
         return first_line(error)
     return None
@@ -167,23 +162,9 @@ def _open(model: bytes, threads: int, providers: list[Any]) -> Session:
         raise JddnError(f"ONNX Runtime cannot load the model: {first_line(error)}") from error
 
 
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """A provider that fails to load writes to the global logger, whose level cannot be read.
-
-    So it is turned down only where we were the first to import the library, and know the level.
-    """
-    if _was_imported_before_us():
-        yield
-        return
-    onnxruntime().set_default_logger_severity(_FATAL_ONLY)
-    try:
-        yield
-    finally:
-        onnxruntime().set_default_logger_severity(_WARNINGS)
-
-
 @functools.cache
 def _preload_libraries() -> None:
-    with contextlib.redirect_stdout(io.StringIO()):  # it prints what it does not find
+    """They take 200 MiB, which is wasted without a driver."""
+    with contextlib.suppress(OSError), contextlib.redirect_stdout(io.StringIO()):  # it prints
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         onnxruntime().preload_dlls()

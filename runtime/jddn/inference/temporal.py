@@ -1,6 +1,5 @@
 """Cleaning a frame with its neighbours: the previous result and the next frame."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -14,6 +13,8 @@ from jddn.models.contract import CLEAN, IMAGE, LIGHT, MIST, NEXT, PREVIOUS
 
 _SURVEY_EVERY = 8
 _FAINTEST_MIST = 0.5 / 255
+_DROP_LIGHT = 1.1
+"""Drops are taken to be white, which tells what colour they hid. Above 1, so white has a gain."""
 
 
 @dataclass(frozen=True)
@@ -61,20 +62,16 @@ class Clip:
         luma = None
         if past and motion.is_frozen(self._earlier, before, after):
             streakless = _repeated(frame.rgb, past)
-        elif back is None and forth is None:
+        elif past is None or back is None:  # a shot's first frame
             streakless = still.restore({IMAGE: frame.rgb}, survey, keep_mist=True)[CLEAN]
         else:
-            neighbours = [
-                motion.warped(neighbour.luma, flow)
-                for neighbour, flow in ((past, back), (following, forth))
-                if neighbour and flow is not None
-            ]
-            # One neighbour stands in for a missing one.
-            planes = {IMAGE: frame.luma, PREVIOUS: neighbours[0], NEXT: neighbours[-1]}
+            previous = motion.warped(past.luma, back)
+            planes = {IMAGE: frame.luma, PREVIOUS: previous, NEXT: previous}
+            if following and forth is not None:
+                planes[NEXT] = motion.warped(following.luma, forth)
             luma = temporal.restore({n: p[..., None] for n, p in planes.items()}, {})[CLEAN][..., 0]
-            white = white_of(frame.rgb.dtype)
-            rain = cv2.addWeighted(frame.luma, white, luma, -white, 0)
-            streakless = _by_channel(frame.rgb, lambda plane, _: _minus(plane, rain))
+            gain = (_DROP_LIGHT - luma) / (_DROP_LIGHT - frame.luma)
+            streakless = _unveiled(frame.rgb, gain, np.full(3, _DROP_LIGHT))
         self._earlier, self._before = before, after
         self._past = _Past(frame, streakless, luma_of(streakless) if luma is None else luma)
         return streakless, survey
@@ -82,30 +79,23 @@ class Clip:
 
 def _repeated(rgb: Array, past: _Past) -> Array:
     """A frozen picture loses the same rain again, but only where it has not changed since."""
-    guess = _minus(rgb, cv2.subtract(past.frame.rgb, past.streakless, dtype=cv2.CV_32F))
+    rain = cv2.subtract(past.frame.rgb, past.streakless, dtype=cv2.CV_32F)
+    guess = cv2.subtract(rgb, rain, dtype=depth_of(rgb.dtype))
     return np.asarray(np.clip(past.streakless, cv2.min(rgb, guess), cv2.max(rgb, guess)), rgb.dtype)
 
 
 def without_mist(streakless: Array, survey: Tensors) -> Array:
-    """The scattering model's inverse, as the still model's graph has it."""
     if MIST not in survey or LIGHT not in survey or survey[MIST].max() < _FAINTEST_MIST:
         return streakless
-    gain = 1 / cv2.resize(1 - survey[MIST][0, 0], streakless.shape[1::-1])
-    light = survey[LIGHT].ravel() * white_of(streakless.dtype)
-    excess = gain - 1
+    transmission = cv2.resize(1 - survey[MIST][0, 0], streakless.shape[1::-1])
+    return _unveiled(streakless, 1 / transmission, survey[LIGHT].ravel())
 
-    def clear(plane: Array, channel: int) -> Array:
+
+def _unveiled(rgb: Array, gain: Array, light: Array) -> Array:
+    """The scattering model's inverse, (picture − light) × gain + light, for drops and for mist."""
+    excess, depth, planes = gain - 1, depth_of(rgb.dtype), []
+    for plane, level in zip(cv2.split(rgb), light * white_of(rgb.dtype), strict=True):
         lifted = cv2.multiply(plane, gain, dtype=cv2.CV_32F)
-        return cv2.addWeighted(lifted, 1, excess, -light[channel], 0, dtype=depth_of(plane.dtype))
-
-    return _by_channel(streakless, clear)
-
-
-def _minus(picture: Array, floats: Array) -> Array:
-    return cv2.subtract(picture, floats, dtype=depth_of(picture.dtype))
-
-
-def _by_channel(rgb: Array, change: Callable[[Array, int], Array]) -> Array:
-    """Whole numbers saturate by themselves."""
-    changed = cv2.merge([change(plane, channel) for channel, plane in enumerate(cv2.split(rgb))])
-    return changed.clip(0, 1) if rgb.dtype.kind == "f" else changed
+        planes.append(cv2.addWeighted(lifted, 1, excess, -float(level), 0, dtype=depth))
+    merged = cv2.merge(planes)  # whole numbers saturate by themselves
+    return merged.clip(0, 1) if rgb.dtype.kind == "f" else merged

@@ -20,7 +20,8 @@ def clean_picture(
 ) -> tuple[dict[str, bytes], Findings]:
     """A picture file's bytes to those of each view."""
     picture, amounts = pictures.decode(content, salvage=True), Amounts()
-    views = views_of_picture(picture.rgb, derainer, options, amounts)
+    image = picture.rgb if picture.alpha is None else np.dstack([picture.rgb, picture.alpha])
+    views = views_of_picture(image, derainer, options, amounts)
     files, notices = {}, {}
     for name in view_names(options):
         files[name], notices[name] = pictures.encode_with_notices(
@@ -32,6 +33,7 @@ def clean_picture(
 def _as_picture(view: str, pixels: Array, original: pictures.Picture) -> pictures.Picture:
     if view not in (CLEAN, COMPARE):
         return pictures.Picture(pixels, bits=original.bits)
+    pixels = np.ascontiguousarray(pixels[..., :3])
     if original.pixels.ndim == 2:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     elif _has_no_colour(original.pixels):

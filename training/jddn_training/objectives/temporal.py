@@ -13,7 +13,7 @@ from jddn_training.objectives import losses
 from jddn_training.objectives.base import Objective
 from jddn_training.synthesis.scene import Scene
 
-_ERROR_FLOOR = 4e-5
+_ERROR_FLOOR = 1e-4
 """Keeps dry clips from drowning rainy ones."""
 
 

@@ -11,7 +11,7 @@ from jddn.cli.common import needs_extra
 from jddn_training.synthesis import footage, rain, streaks
 from jddn_training.synthesis.footage import Frames
 from jddn_training.synthesis.presets import Preset
-from jddn_training.synthesis.sampling import Random, log_uniform, pick
+from jddn_training.synthesis.sampling import Random, log_uniform, pick, smooth_field
 from jddn_training.synthesis.scene import Scene
 
 _SHOWERS = 2000
@@ -56,7 +56,7 @@ class Showers:
 
 def furnish(rng: Random, frames: Frames, photo: Callable[[], Array]) -> None:
     """Add movers, a clock, and another exposure."""
-    for _ in range(rng.choice(3, p=(0.4, 0.42, 0.18))):
+    for _ in range(rng.choice(3, p=(0.45, 0.42, 0.13))):
         footage.add_mover(rng, frames, photo())
     gain = log_uniform(rng, 0.35, 1.15) if rng.random() < 0.4 else 1.0
     lift = rng.uniform(0, max(0, 1 - gain)) * (rng.random() < 0.6)
@@ -64,6 +64,8 @@ def furnish(rng: Random, frames: Frames, photo: Callable[[], Array]) -> None:
     for frame in frames:
         frame *= gain * (1 + rng.normal(0, flicker))
         frame += lift
+    if rng.random() < 0.35:
+        footage.add_balls(rng, frames)
     if rng.random() < 0.12:
         footage.add_clock(rng, frames)
 
@@ -81,6 +83,8 @@ def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Sc
         opacities = showers.draw(rng, side, len(frames), preset.strength)
         covers, light = rng.random() < 0.7, pick(rng, (1.0, rng.uniform(0.65, 1)))
         views.append([f + o * (light - f * covers) for f, o in zip(frames, opacities, strict=True)])
+        if rng.random() < 0.3:
+            views[1] = list(views[1] + _shimmer(rng, side, len(frames)))
     if rng.random() < 0.2:  # sharpened, which gives streaks dark edges
         radius = log_uniform(rng, 0.6, 2)
         amount = rng.uniform(0.3, 1.2) / radius
@@ -98,6 +102,16 @@ def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Sc
         rainy = _through_jpeg(rainy, int(rng.triangular(60, 92, 98)))
     # In a dry clip the compression is part of what must be left alone.
     return Scene(np.dstack(rainy), np.dstack(clean if raining else rainy))
+
+
+def _shimmer(rng: Random, side: int, count: int) -> Array:
+    """Splashes, ripples and drops too far to see: patchy, and dark as often as bright."""
+    grain = log_uniform(rng, 1, 3) * np.array([log_uniform(rng, 0.7, 3), 1])
+    coarse = rng.standard_normal((int(side / grain[1]), int(side / grain[0]), count), np.float32)
+    coarse *= np.abs(coarse) ** np.float32(rng.uniform(0, 1.5))
+    coarse *= log_uniform(rng, 0.004, 0.025) / coarse.std()
+    patches = np.maximum(1 + 0.7 * smooth_field(rng, (side, side), 3), 0)
+    return np.asarray(np.moveaxis(cv2.resize(coarse, (side, side)), 2, 0) * patches)
 
 
 def _through_jpeg(frames: list[Array], quality: int) -> list[Array]:

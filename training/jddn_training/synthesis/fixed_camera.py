@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from itertools import chain, groupby, islice
 from pathlib import Path
 
@@ -63,14 +64,17 @@ def _windows(frames: Iterable[Array]) -> Iterator[Window]:
 
 def _stands_still(window: Window) -> bool:
     """Judged where there is detail, since flow over a plain sky follows the rain."""
-    first, middle, last = (window[index][1] for index in (0, _WINDOW // 2, -1))
-    scenery = _median([view.reduced for _, view in window])
+    # The least of three frames has hardly any rain for the flow to follow.
+    views = [view for _, view in window]
+    first, last = (
+        motion.View(*(np.minimum.reduce(same) for same in zip(*map(astuple, some), strict=True)))
+        for some in (views[:3], views[-3:])
+    )
+    scenery = first.reduced
     detail = np.abs(cv2.Laplacian(scenery, cv2.CV_32F, ksize=5))
     textured = detail >= np.quantile(detail, 0.7)
-    return all(
-        flow is not None and np.median(np.hypot(*flow[textured].T)) <= _MOST_DRIFT
-        for flow in (motion.step_between(middle, end).forward for end in (first, last))
-    )
+    flow = motion.step_between(first, last).forward
+    return flow is not None and bool(np.median(np.hypot(*flow[textured].T)) <= _MOST_DRIFT)
 
 
 def _pair(frames: Sequence[Array]) -> Scene:

@@ -57,10 +57,10 @@ def excerpt(rng: Random, video: Sequence[Array], side: int, count: int) -> Frame
 
 
 def add_mover(rng: Random, frames: Frames, photo: Array) -> None:
-    """Something plain, or cut from `photo`, that crosses the frames or blinks."""
+    """Something plain, or cut from `photo`, that crosses the frames."""
     side = len(frames[0])
     mask = np.zeros((2 * side, 2 * side), np.uint8)
-    draw = pick(rng, (_body, _body, _body, _balls, _poles, _strokes))
+    draw = pick(rng, (_body, _body, _body, _poles, _strokes))
     draw(rng, mask)
     if draw is _body or rng.random() < 0.25:
         top, left = (rng.integers(total // 2 + 1) for total in photo.shape)
@@ -70,19 +70,37 @@ def add_mover(rng: Random, frames: Frames, photo: Array) -> None:
     sprite = cv2.merge([cv2.multiply(paint, mask, scale=1 / 255), mask])
     # A bright pole that flow cannot follow is a streak, and nothing could tell them apart.
     speed = log_uniform(rng, 0.5, 10 if draw is _poles else 40)
-    blinks = draw is _balls and rng.random() < 0.4
-    velocity = _direction(rng) * speed * (not blinks)
+    velocity = _direction(rng) * speed
     smear = (abs(velocity) * rng.uniform(0, 0.5) * (rng.random() < 0.5)).astype(int) // 2 * 2 + 1
     sprite = cv2.GaussianBlur(cv2.blur(sprite, smear.tolist()), (3, 3), rng.uniform(0.3, 0.9))
-    spin, start = rng.normal(0, 2) * (draw is not _poles and not blinks), rng.normal(0, side / 4, 2)
+    spin, start = rng.normal(0, 2) * (draw is not _poles), rng.normal(0, side / 4, 2)
     for index, frame in enumerate(frames):
-        if blinks and rng.random() < 0.5:
-            continue
         time = index - len(frames) / 2
         move = cv2.getRotationMatrix2D((side, side), spin * time, 1)
         move[:, 2] += start + velocity * time - side / 2
         light, cover = cv2.split(cv2.warpAffine(sprite, move, (side, side)) * np.float32(1 / 255))
         frame += light - frame * cover
+
+
+def add_balls(rng: Random, frames: Frames) -> None:
+    """Balls and blinking lights. Like a streak, each is bright and in one frame only."""
+    side = len(frames[0])
+    for _ in range(rng.integers(1, 5)):
+        axes = 2 * log_uniform(rng, 3, 12) * np.array([rng.uniform(1, 1.4), 1])
+        blinks, boxy = rng.random() < 0.35, rng.random() < 0.2
+        velocity = _direction(rng) * log_uniform(rng, 6, 30) * (not blinks)
+        start, level = rng.uniform(0, side, 2), 1 - rng.random() ** 2 * 0.7
+        softness = log_uniform(rng, 0.2, 1.5)
+        for time, frame in enumerate(frames, -len(frames) // 2):
+            if blinks and rng.random() < 0.5:
+                continue
+            mask = np.zeros((side, side), np.uint8)
+            box = (tuple(start + velocity * time), tuple(axes), 0)
+            if boxy:
+                cv2.fillConvexPoly(mask, cv2.boxPoints(box).astype(np.int32), (255,))
+            else:
+                cv2.ellipse(mask, box, (255,), -1)
+            frame += (level - frame) * cv2.GaussianBlur(mask / np.float32(255), (5, 5), softness)
 
 
 def add_clock(rng: Random, frames: Frames) -> None:
@@ -111,13 +129,6 @@ def _body(rng: Random, mask: Array) -> None:
     mask[outline > rng.uniform(0.3, 1.3)] = 255
 
 
-def _balls(rng: Random, mask: Array) -> None:
-    for _ in range(rng.integers(2, 8)):
-        radius = log_uniform(rng, 2.5, 14)
-        box = (rng.uniform(0.2, 0.8, 2) * len(mask), 2 * radius * rng.uniform(0.8, 1.3, 2), 0)
-        cv2.ellipse(mask, box, (255,), -1, cv2.LINE_AA)
-
-
 def _poles(rng: Random, mask: Array) -> None:
     width, lean = round(log_uniform(rng, 1, 8)), int(rng.normal(0, 15))
     gap = width + round(log_uniform(rng, 4, len(mask)))
@@ -133,7 +144,9 @@ def _strokes(rng: Random, mask: Array) -> None:
     for _ in range(rng.integers(1, 4)):
         centre, axes = rng.uniform(0.3, 0.7, 2) * len(mask), rng.uniform(10, 60, 2)
         width = round(log_uniform(rng, 1, 5))
-        cv2.ellipse(mask, (centre, axes, rng.uniform(0, 180)), (255,), width, cv2.LINE_AA)
+        cv2.ellipse(
+            mask, (tuple(centre), tuple(axes), rng.uniform(0, 180)), (255,), width, cv2.LINE_AA
+        )
         end = centre + _direction(rng) * rng.uniform(30, 90)
         cv2.polylines(
             mask, [np.array([centre, end], np.int32)], False, (255,), width + 1, cv2.LINE_AA
