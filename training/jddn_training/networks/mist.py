@@ -55,9 +55,7 @@ class CoarseMist(nn.Module):
         summary = self.out(self.summary(_pooled(x))).float()
         opacity = DENSEST_MIST * self.head(x).float().sigmoid()
         light, log_odds = 0.75 + 0.25 * summary[:, :3], summary[:, 3:]
-        # Dark mist is always in doubt: a dull, dry day looks the same.
-        brightness = (light + F.avg_pool2d(whole, OVERVIEW_SIZE)).sum(1, keepdim=True) / 6
-        trust = ((brightness - 0.48) * 6).clamp(0.3, 1.0)
+        trust = ((_brightness(whole, light) - 0.48) * 6).clamp(0.3, 1.0)
         return Mist(opacity, light, log_odds, trust * torch.sigmoid(3 * (log_odds - self.caution)))
 
 
@@ -101,7 +99,10 @@ class FineMist(nn.Module):
         ).chunk(2, 1)
         opacity = DENSEST_MIST * (slope * dark_channel + offset).sigmoid()
         light, log_odds = 0.75 + 0.25 * summary[:, :3], summary[:, 3:]
-        return Mist(opacity, light, log_odds, (0.5 + (log_odds - self.caution) / 2).clamp(0, 1))
+        trust = ((_brightness(whole, light) - 0.57) * 9).clamp(0.25, 1.0)
+        # It reaches zero, so that a dry picture is not touched at all.
+        belief = (0.5 + (log_odds - self.caution) / 2).clamp(0, 1)
+        return Mist(opacity, light, log_odds, trust * belief)
 
 
 def _cues(whole: Tensor) -> tuple[Tensor, Tensor]:
@@ -115,6 +116,11 @@ def _cues(whole: Tensor) -> tuple[Tensor, Tensor]:
     texture = (8 * (brightest - darkest).mean(1, keepdim=True)).tanh()
     chroma = (4 * (mean - mean.mean(1, keepdim=True))).tanh()
     return torch.cat([mean, brightest, darkest, dark_channel, texture, chroma], 1), dark_channel
+
+
+def _brightness(whole: Tensor, light: Tensor) -> Tensor:
+    """Dark mist is always in doubt: a dull, dry day looks the same."""
+    return (light + F.avg_pool2d(whole, OVERVIEW_SIZE)).sum(1, keepdim=True) / 6
 
 
 def _pooled(x: Tensor) -> Tensor:

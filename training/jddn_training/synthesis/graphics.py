@@ -84,13 +84,13 @@ def panels(rng: Random, picture: Array) -> Array:
     """Windows, cards and sheets in quiet colours, each with its own text."""
     paper, ink = _paper_and_ink(rng)
     canvas = _filled(picture, paper)
-    for _ in range(rng.integers(1, 9)):
-        top, left = (int(rng.uniform(0, 0.8) * n) for n in canvas.shape[:2])
-        height, width = (1 + int(log_uniform(rng, 0.08, 0.9) * n) for n in canvas.shape[:2])
+    for _ in range(rng.integers(2, 12)):
+        top, left = (int(rng.uniform(0, 0.7) * n) for n in canvas.shape[:2])
+        height, width = (1 + int(log_uniform(rng, 0.15, 1) * n) for n in canvas.shape[:2])
         place = canvas[top : top + height, left : left + width]
         card = _filled(place, tuple(np.clip(rng.normal(paper, 9) + rng.normal(-8, 16), 0, 255)))
         faded = tuple(map(float, np.add(ink, rng.uniform(0, 0.6) * np.subtract(paper, ink))))
-        write(rng, card, faded, lines=int(rng.integers(12)), size=round(log_uniform(rng, 6, 24)))
+        write(rng, card, faded, lines=int(rng.integers(12)), size=round(log_uniform(rng, 7, 32)))
         cv2.rectangle(card, (0, 0), card.shape[1::-1], faded, int(rng.integers(1, 4)))
         place[:] = card
     return canvas
@@ -218,6 +218,6 @@ def graphic(rng: Random, picture: Array, broad: bool) -> Array:
             1 - kept,
             0,
         )
-    if rng.random() < 0.45:
-        canvas = cv2.GaussianBlur(canvas, (0, 0), log_uniform(rng, 0.4, 2.2))
+    if rng.random() < (0.6 if broad else 0.45):
+        canvas = cv2.GaussianBlur(canvas, (0, 0), zoom * log_uniform(rng, 0.4, 2.2))
     return cv2.resize(canvas, size)
