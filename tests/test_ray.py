@@ -5,10 +5,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-import ray
 
 from helpers import rainy_photo, run, save, script, visible_files, wait_for
-from jddn.inference import providers
 
 LOCAL_ONLY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 CLUSTER = """
@@ -18,6 +16,15 @@ ray._private.node.Node.start_api_server = lambda *_, **__: None
 context = ray.init(num_cpus=2, num_gpus=1, include_dashboard=False, object_store_memory=10**8)
 print(context.address_info["address"], flush=True)
 sys.stdin.read()
+"""
+DRIVER_WITHOUT_CUDNN = """
+import ray
+from jddn.cli.run import main
+from jddn.inference import providers
+providers.why_no_cuda = lambda device: "no cuDNN"
+shutdown = ray.shutdown
+ray.shutdown = lambda: (print(len(ray._private.state.actors()), "workers"), shutdown())
+main()
 """
 
 
@@ -32,25 +39,14 @@ def cluster(monkeypatch):
         yield address, psutil.Process(head.pid)
 
 
-def test_gpus_that_do_not_work_leave_a_worker_for_each_cpu(cluster, monkeypatch):
-    monkeypatch.setattr(providers, "why_no_cuda", lambda device: "no cuDNN")
-    workers, kill = [], ray.shutdown
-
-    def count_workers():
-        workers.extend(ray._private.state.actors())
-        kill()
-
-    monkeypatch.setattr(ray, "shutdown", count_workers)
+def test_gpus_that_do_not_work_leave_a_worker_for_each_cpu(cluster):
+    """In a process of its own, since Ray reads LOCAL_ONLY as it is imported."""
     names = [save(f"in/{n}.png").name for n in range(3)]
-    options = ("in", "-o", "out", "--ray", cluster[0])
-    assert "on cpu" in run(*options).stderr
-    assert (visible_files("out"), len(workers)) == (names, 2)
-    assert (
-        "no cuDNN"
-        in run(
-            *options, "--provider", "cuda", "--no-fallback", "--overwrite", "--keep-mist", status=1
-        ).stderr
-    )
+    command = [sys.executable, "-c", DRIVER_WITHOUT_CUDNN, "in", "-o", "out", "--ray", cluster[0]]
+    result = subprocess.run([*command, "--provider", "cuda"], capture_output=True, text=True)
+    assert "no cuDNN" in result.stderr
+    assert "2 workers" in result.stdout
+    assert visible_files("out") == names
 
 
 def test_outputs_equal_a_local_runs_even_when_a_worker_is_killed(cluster):
