@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import photo, psnr, with_mist, with_rain
-from jddn import Derainer
+from helpers import largest_difference, photo, psnr, with_mist, with_rain
+from jddn import Derainer, model_path
+from jddn.graph import read_info
 from jddn.inference import providers
 from jddn.inference.tiles import plan_tiles
 from jddn.models.contract import ModelInfo
@@ -58,5 +59,8 @@ def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision)
     image = with_rain(with_mist(photo(301, 1103)))
     whole = Derainer(model, "cpu", precision)(image)
     monkeypatch.setattr(providers, "_CPU_TILE_SIDE", 300)
+    info = read_info(model_path(model, precision).read_bytes())
+    assert len(plan_tiles(301, 1103, providers.Cpu().tiling(info).side, info)) > 1
     tiled = Derainer(model, "cpu", precision)(image)
-    assert 50 < psnr(whole, tiled) < 300  # it was tiled
+    assert psnr(whole, tiled) > 50
+    assert model != "default" or largest_difference(whole, tiled) <= 4

@@ -1,0 +1,76 @@
+"""What the shipped `default` must do, on pictures that it was not trained on."""
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from skimage import data
+
+from helpers import photo, psnr, rainy_photo, with_mist
+
+
+def soft_text():
+    page = Image.new("RGB", (400, 260), "white")
+    line = "Pack my box with five dozen liquor jugs, if you will.\n"
+    ImageDraw.Draw(page).text((10, 10), 12 * line, "black", ImageFont.load_default(16))
+    return np.asarray(page.filter(ImageFilter.GaussianBlur(1)))
+
+
+def stars():
+    sky = np.full((240, 320, 3), 12, np.uint8)
+    for x, y, level in np.random.default_rng(0).integers((320, 240, 135), size=(300, 3)).tolist():
+        cv2.circle(sky, (x, y), 1, (120 + level,) * 3, cv2.FILLED, cv2.LINE_AA)
+    return sky
+
+
+def stamped(picture):
+    image = Image.fromarray(picture)
+    ImageDraw.Draw(image).text((8, 4), "2027-01-05 12:00:00", "white", ImageFont.load_default(22))
+    return np.asarray(image)
+
+
+def grey(levels):
+    return np.dstack([levels.astype(np.uint8)] * 3)
+
+
+DRY = {
+    "soft text": soft_text,
+    "stars": stars,
+    "gradient": lambda: grey(np.linspace(np.full(320, 120), 255, 240)),
+    "plain grey": lambda: grey(np.full((240, 320), 200)),
+    "stamp on grey": lambda: stamped(grey(np.full((240, 320), 150))),
+    "grey subject": lambda: grey(data.moon()),
+    "one pixel": lambda: grey(np.full((1, 1), 180)),
+}
+
+
+@pytest.mark.parametrize("kind", DRY)
+def test_a_dry_picture_comes_back_unharmed(derainer, kind):
+    picture = DRY[kind]()
+    assert psnr(derainer(picture), picture) > 38
+
+
+def test_large_rain_is_cleared_as_small_rain_is(derainer):
+    def gain(zoom):
+        rainy, clean = (
+            cv2.resize(p, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+            for p in (rainy_photo(150, 200), photo(150, 200))
+        )
+        return psnr(derainer(rainy, keep_mist=True), clean) - psnr(rainy, clean)
+
+    assert gain(4) > 0.6 * gain(1)
+
+
+def test_fog_behind_a_clear_foreground_is_found(derainer):
+    clean = photo(480, 700)
+    opacity = np.linspace(0.8, -0.15, 480).clip(0)[:, None, None]
+    foggy = np.rint(clean * (1 - opacity) + 215 * opacity).astype(np.uint8)
+    assert psnr(derainer(foggy), clean) > psnr(foggy, clean) + 5
+
+
+@pytest.mark.parametrize("area", [np.s_[450:], np.s_[260:, :200]], ids=["bar", "object"])
+def test_something_dark_does_not_change_how_the_rest_is_cleared(derainer, area):
+    misty = with_mist(photo(480, 700))
+    covered = misty.copy()
+    covered[area] = 10
+    assert psnr(derainer(covered)[:230], derainer(misty)[:230]) > 34
