@@ -56,11 +56,11 @@ def test_margins_add_little_to_a_large_photo(margin, most):
 @pytest.mark.parametrize("model", ["default", "rain100"])
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision):
-    image = with_rain(with_mist(photo(301, 1103)))
+    image = with_rain(with_mist(photo(301, 1603)))
     whole = Derainer(model, "cpu", precision)(image)
     monkeypatch.setattr(providers, "_CPU_TILE_SIDE", 300)
     info = read_info(model_path(model, precision).read_bytes())
-    assert len(plan_tiles(301, 1103, providers.Cpu().tiling(info).side, info)) > 1
+    assert len(plan_tiles(301, 1603, providers.Cpu().tiling(info).side, info)) > 1
     tiled = Derainer(model, "cpu", precision)(image)
     assert psnr(whole, tiled) > 50
     assert model != "default" or largest_difference(whole, tiled) <= 4

@@ -35,6 +35,7 @@ class _Batches(IterableDataset[Batch]):
         mix = phase.mix or dict.fromkeys(data.sources, 1.0)
         self._sources = [data.sources[name] for name in mix]
         self._odds = np.array(list(mix.values())) / sum(mix.values())
+        self._enlarge = [phase.enlarge * (name not in phase.never_enlarged) for name in mix]
         self._phase, self._seed = phase, seed
         self._fields, self._alignment = objective.fields, objective.network.tile_alignment
 
@@ -63,7 +64,7 @@ class _Batches(IterableDataset[Batch]):
         source = self._sources[index]
         wide = rng.random() < _WIDE_VIEW_SHARE[self._phase.part]
         most = min(_MOST_ENLARGEMENT, side / _SMALLEST_VIEW)
-        if wide or most < _LEAST_ENLARGEMENT or rng.random() >= self._phase.enlarge:
+        if wide or most < _LEAST_ENLARGEMENT or rng.random() >= self._enlarge[index]:
             return source.draw(rng, side, wide)
         span = round(side / log_uniform(rng, max(_LEAST_ENLARGEMENT, most / 3), most))
         return camera.enlarge(rng, source.draw(rng, span, wide).random_crop(rng, span), side)

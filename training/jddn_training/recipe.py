@@ -66,6 +66,8 @@ class Phase(Settings):
     """Of every third batch, which has fewer: on small patches alone, a network leans on borders."""
     enlarge: float = Field(default=0, ge=0, le=1)
     """How often a patch is enlarged, rain and all, as in a photo of many megapixels."""
+    never_enlarged: tuple[str, ...] = ()
+    """Sources. Enlarged, the densest rain looks like a ribbed facade."""
     reuse: PositiveInt = 1
     """How often a scene is used on average, where rendering costs more than the network."""
     optimizer: Literal["adam", "muon"] = "muon"

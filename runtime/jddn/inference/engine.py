@@ -38,7 +38,7 @@ class Engine:
         self, pictures: Tensors, survey: Tensors, keep_mist: bool = False, maps: Sequence[str] = ()
     ) -> Tensors:
         """From the H×W×C inputs to `clean`, and each of `maps` as H×W, in the inputs' own type."""
-        if keep_mist and MIST in survey:
+        if keep_mist and MIST in self.info.layers:
             survey = survey | {MIST: np.zeros((1, 1, 1, 1), np.float32)}
         with _reported():
             while True:

@@ -6,7 +6,7 @@ import string
 import cv2
 import numpy as np
 
-from jddn.arrays import Array
+from jddn.arrays import Array, to_bytes
 from jddn_training.synthesis.sampling import (
     Random,
     Size,
@@ -21,6 +21,8 @@ from jddn_training.synthesis.sampling import (
 def add_lookalike(rng: Random, picture: Array, broad: bool) -> Array:
     """Paint in something that looks like rain or (the only kind if `broad`) like mist."""
     size = (picture.shape[0], picture.shape[1])
+    if not broad and rng.random() < 0.3:
+        return _facade(rng, picture)
     if not broad and rng.random() < 0.35:
         return pick(rng, (_stretched, _stretched, _tiled))(rng, picture)
     painters = (_wall, _sky) if broad else (_wall, _sky, _fence, _grain, _grass, _grass, _text)
@@ -43,6 +45,24 @@ def _tiled(rng: Random, picture: Array) -> Array:
     pattern = slanted(cell, size, angle, (rng.uniform(0.9, 1.5), rng.uniform(0.9, 1.5)))
     opacity = _panel(rng, size) * np.float32(rng.uniform(0.5, 1))
     return cv2.blendLinear(pattern, picture, opacity, 1 - opacity)
+
+
+def _facade(rng: Random, picture: Array) -> Array:
+    """A pale wall with ribs, columns or rows of windows: bright with dark gaps, like dense rain."""
+    size = (picture.shape[0], picture.shape[1])
+    across, storey = int(rng.integers(3, 12)), int(rng.integers(3, 30))
+    gaps = np.zeros((storey, across, 1), np.float32)
+    gaps[: pick(rng, (storey, storey, rng.integers(2, storey))), : rng.integers(1, across)] = 1
+    gaps = np.tile(gaps, (1, 8, 1)) * rng.uniform(0.7, 1, (1, 8 * across, 1)).astype(np.float32)
+    zoom = log_uniform(rng, 0.7, 1.6)
+    pattern = slanted(gaps, size, rng.normal(0, rng.choice((0.02, 0.15))), (zoom, zoom))
+    depth = rng.uniform(0.2, 0.9) * (1 + 0.25 * smooth_field(rng, size, 6))
+    shade = (1 - depth * cv2.GaussianBlur(pattern, (0, 0), 0.5)) * (
+        1 + 0.07 * smooth_field(rng, size, 5)
+    )
+    wall = to_bytes(shade[..., None] * _paint(rng, low=0.5) * 1.1)
+    opacity = np.maximum(_panel(rng, size), rng.random() < 0.4) * np.float32(rng.uniform(0.75, 1))
+    return cv2.blendLinear(wall, picture, opacity, 1 - opacity)
 
 
 def _paint(rng: Random, low: float = 0.15) -> Array:
