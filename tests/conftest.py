@@ -4,12 +4,18 @@ import signal
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxsim and some tests import onnxruntime themselves
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from helpers import invoke, photo, rainy_photo, save
 from jddn import Derainer
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and would pass that on to the commands under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
