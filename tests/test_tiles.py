@@ -63,4 +63,5 @@ def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision)
     assert len(plan_tiles(301, 1603, providers.Cpu().tiling(info).side, info)) > 1
     tiled = Derainer(model, "cpu", precision)(image)
     assert psnr(whole, tiled) > 50
-    assert model != "default" or largest_difference(whole, tiled) <= 4
+    if (model, precision) == ("default", "fp32"):  # int8 adds rounding noise
+        assert largest_difference(whole, tiled) <= 4

@@ -13,8 +13,8 @@ from jddn_training.synthesis.presets import Preset, render
 
 ROOT = Path(__file__).parent.parent
 WEATHER = {
-    "coffee": (Preset(rain=1, mist=0, strength=1.3), 7),
-    "rocket": (Preset(rain=1, mist=0), 7),
+    "coffee": (Preset(rain=1, mist=0, strength=1.3), 1),
+    "rocket": (Preset(rain=1, mist=0), 1),
     "chelsea": (Preset(rain=1, mist=1), 5),
 }
 
