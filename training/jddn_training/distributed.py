@@ -43,5 +43,6 @@ class World:
         return shared.tolist()
 
     def close(self) -> None:
+        torch.set_flush_denormal(False)
         if self.size > 1:
             distributed.destroy_process_group()
