@@ -74,3 +74,13 @@ def test_something_dark_does_not_change_how_the_rest_is_cleared(derainer, area):
     covered = misty.copy()
     covered[area] = 10
     assert psnr(derainer(covered)[:230], derainer(misty)[:230]) > 34
+
+
+@pytest.mark.parametrize("speed", [12, 200], ids=["slowly", "at once"])
+def test_the_background_of_a_video_stays_as_it_was_when_something_enters(derainer, speed):
+    frames = [with_mist(photo(180, 280)) for _ in range(24)]
+    for number, frame in enumerate(frames[4:], 1):
+        frame[90:, : min(speed * number, 150)] = 10
+    levels = [result[:70].mean() for result in derainer.frames(frames)]
+    assert levels[0] < frames[0][:70].mean() - 10
+    assert np.ptp(levels) < 1
