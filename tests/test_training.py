@@ -156,7 +156,7 @@ def test_a_deeper_network_starts_where_the_recipes_checkpoint_is(tiny_run):
     )
 
 
-@pytest.mark.parametrize(("rate", "verdict"), [(0.003, "They beat"), (3, "They do not beat")])
+@pytest.mark.parametrize(("rate", "verdict"), [(0.003, "They beat"), (1e-30, "They do not beat")])
 def test_fine_tuning_compares_with_the_start(arguments, tiny_recipe, rate, verdict):
     invoke("jddn-train", *arguments, "--out", "first", "--steps", 30)
     Path("r.toml").write_text(f"{tiny_recipe.read_text()}rate = {rate}")
