@@ -23,6 +23,12 @@ def zeroed[Layer: nn.Conv2d](layer: Layer) -> Layer:
     return layer
 
 
+def padded(image: Tensor, multiple: int) -> Tensor:
+    """With its last row and column repeated."""
+    below, right = ((side + multiple - 1) // multiple * multiple - side for side in image.shape[2:])
+    return F.pad(image, (0, right, 0, below), mode="replicate")
+
+
 class ConcatConv(nn.Module):
     """A convolution of concatenated inputs. The exporter turns it into a sum."""
 

@@ -57,11 +57,8 @@ class JddnTemporal(Network[JddnTemporalSettings]):
     def forward(self, image: Tensor, previous: Tensor, following: Tensor) -> dict[str, Tensor]:  # type: ignore[override]
         """N×1×H×W luma: a frame, and aligned with it, the previous result and the next frame."""
         height, width = image.shape[2:]
-        step = self.tile_alignment
-        padding = (0, (width + step - 1) // step * step - width)
-        padding += (0, (height + step - 1) // step * step - height)  # type: ignore[assignment]
         image, previous, following = (
-            F.pad(plane, padding, mode="replicate") for plane in (image, previous, following)
+            blocks.padded(plane, self.tile_alignment) for plane in (image, previous, following)
         )
         over_previous, over_next = image - previous, image - following
         over_both = F.relu(over_previous - F.relu(over_previous - over_next))  # as a streak is
