@@ -9,12 +9,13 @@ from helpers import invoke, largest_difference, psnr, rainy_photo, with_mist
 from jddn import Derainer
 from jddn.inference import providers
 from jddn_export.rewrite import rewritten
-from jddn_training import checkpoint, loader, networks
+from jddn_training import checkpoint, networks
 from jddn_training.networks.blocks import brightest_pixel
 from jddn_training.objectives import objective_for
 from jddn_training.recipe import load_recipe
 from jddn_training.sources import TrainingData
 from test_providers import operators_without_cuda_kernel
+from test_sources import first_batch
 
 SMALL_SMRNET = {"width": 8, "dense_layers": 2}
 VARIANTS = [
@@ -24,6 +25,7 @@ VARIANTS = [
     ),
     *(("smrnet", SMALL_SMRNET | {"modules": count}) for count in range(4)),
     ("jddn-fast", {"widths": [8, 8, 8], "mist": False, "colour_cues": True}),
+    ("jddn-fast", {"cell": 4, "widths": [8, 8, 8], "mist": False, "one_map": True}),
     ("smrnet-veil", SMALL_SMRNET),
     ("smrnet-veil", SMALL_SMRNET | {"modules": 0}),
 ]
@@ -80,7 +82,7 @@ def test_known_light_chooses_the_light_that_the_veil_trains_with(pairs, share):
     network = stirred("smrnet-veil", SMALL_SMRNET | {"known_light": share})
     data = TrainingData(plan, Path("data"))
     objective = objective_for(network, "all")
-    batch = next(loader.batches(data, plan.phases[-1], objective, [0], torch.device("cpu")))
+    batch = first_batch(data, plan.phases[-1], objective)
     darker = batch | {"light": batch["light"] / 2}
     assert (objective(batch) != objective(darker)) == bool(share)
 

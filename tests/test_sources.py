@@ -1,4 +1,6 @@
 import pickle
+from contextlib import closing
+from itertools import islice
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
@@ -10,13 +12,19 @@ from torch.nn import functional as F
 
 from helpers import photo, psnr, rainy_photo, save, shown, with_rain
 from jddn_training import loader, networks, recipe
-from jddn_training.batch import FIELDS, Crop, to_device
+from jddn_training.batch import FIELDS, Crop, as_floats
+from jddn_training.distributed import World
 from jddn_training.objectives import objective_for
 from jddn_training.sources import TrainingData
 from jddn_training.sources.cache import PictureCache
 from jddn_training.sources.pairs import rain_between
 from jddn_training.synthesis.presets import PRESETS, render
 from jddn_training.synthesis.scene import Scene
+
+
+def first_batch(data, phase, objective):
+    with closing(World(workers=0)) as world:
+        return as_floats(next(loader.batches(data, phase, objective, [0], world)))
 
 
 def data_of(root, **source):
@@ -60,7 +68,7 @@ def test_the_window_says_where_the_patch_lies(seed):
     scene = Scene(picture, picture)
     crop = Crop.draw(np.random.default_rng(seed), scene, 32)
     fields = {name: torch.tensor(field(scene, crop))[None] for name, field in FIELDS.items()}
-    batch = to_device(fields, torch.device("cpu"))
+    batch = as_floats(fields)
     grid = F.affine_grid(batch["window"], batch["rainy"].shape, align_corners=False)
     seen = F.grid_sample(batch["rainy_overview"], grid, "bilinear", "border", False)
     assert (seen - batch["rainy"]).abs().max() < 1.5 / 255
@@ -129,12 +137,30 @@ def test_enlarging_widens_the_streaks():
     def streaks_across(enlarge):
         phase = recipe.Phase(part="local", patch=144, enlarge=enlarge)
         objective = objective_for(networks.build("jddn-fast", {}), "local")
-        batch = next(loader.batches(data_of("."), phase, objective, [0], torch.device("cpu")))
+        batch = first_batch(data_of("."), phase, objective)
         wet = (batch["rainy"] - batch["streakless"])[:, 0, 0] > 0.15
         return (wet[:, 1:] & ~wet[:, :-1]).sum(1)
 
     assert streaks_across(0).min() >= 13
     assert 3 <= streaks_across(1).min() <= streaks_across(1).max() <= 11
+
+
+def test_thumbnails_are_trained_on_as_dry(pairs):
+    phase = recipe.Phase(part="local", patch=48, batch=4, tiny=True)
+    objective = objective_for(networks.build("jddn-fast", {}), "local")
+    with closing(World(workers=0)) as world:
+        batches = list(islice(loader.batches(data_of(pairs), phase, objective, [0], world), 50))
+    dry = [torch.equal(batch["rainy"], batch["streakless"]) for batch in batches]
+    assert dry == [batch["rainy"].shape[1] <= 32 for batch in batches]
+    assert sum(dry) == 2
+
+
+def test_batches_are_reused_within_their_room():
+    fresh = ({"number": torch.tensor(n)} for n in range(300))
+    seen = [int(b["number"]) for b in loader.replayed(fresh, 4, 80, np.random.default_rng(0))]
+    assert set(seen) == set(range(300))
+    assert len(seen) == pytest.approx(4 * 300, rel=0.01)
+    assert (np.maximum.accumulate(seen) - seen).max() == 9  # ten of eight bytes each
 
 
 def test_loader_processes_share_one_cache(pairs):

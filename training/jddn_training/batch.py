@@ -19,7 +19,8 @@ from jddn_training.synthesis.scene import Scene
 OVERVIEW_SIZE = 128
 
 type Batch = Mapping[str, Tensor]
-"""By the names in `FIELDS`. On the device, pictures are N×C×H×W floats in [0, 1]."""
+"""By the names in `FIELDS`. Objectives get pictures as N×C×H×W floats in [0, 1]."""
+type Shapes = tuple[torch.Size, ...]
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def flows_of(frames: Array) -> Array:
     size = frames.shape[:2]
     views = [motion.View.of(frame / np.float32(255), frames.size) for frame in cv2.split(frames)]
     steps = [motion.step_between(*pair) for pair in pairwise(views)]
-    flows = np.full((len(steps) - 1, 2, *size, 2), np.nan, np.float32)
+    flows = np.full((len(steps) - 1, 2, *size, 2), np.nan, np.float16)
     for both, around in zip(flows, pairwise(steps), strict=True):
         for full, flow in zip(both, motion.neighbour_flows(*around), strict=True):
             if flow is not None:
@@ -95,6 +96,7 @@ FIELDS: dict[str, Callable[[Scene, Crop], Array]] = {
     "overlay": lambda _, crop: overlay(np.random.default_rng(crop.seed), (OVERVIEW_SIZE,) * 2),
     "window": lambda scene, crop: crop.window(scene.rainy),
     "mist_known": lambda scene, _: np.array(scene.streakless is not None, np.float32),
+    "labelled": lambda scene, _: np.array(scene.labelled, np.float32),
     "misty": lambda scene, _: np.array(scene.misty, np.float32),
     "streaks": lambda scene, crop: _patch_or_zeros(scene.streaks, crop, 3),
     "streaks_known": lambda scene, _: np.array(scene.streaks is not None, np.float32),
@@ -104,10 +106,13 @@ FIELDS: dict[str, Callable[[Scene, Crop], Array]] = {
 }
 
 
-def to_device(batch: Batch, device: torch.device) -> Batch:
-    """Pictures travel as channels-last uint8, which is a quarter of the bytes."""
-    moved = {name: field.to(device, non_blocking=True) for name, field in batch.items()}
+def shapes_of(batch: Batch) -> Shapes:
+    return tuple(field.shape for field in batch.values())
+
+
+def as_floats(batch: Batch) -> Batch:
+    """Pictures travel and wait as channels-last uint8, which is a quarter of the bytes."""
     return {
         name: field.permute(0, 3, 1, 2) / 255 if field.dtype == torch.uint8 else field
-        for name, field in moved.items()
+        for name, field in batch.items()
     }

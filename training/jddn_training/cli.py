@@ -19,6 +19,7 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option("--out", type=OUTPUT_FOLDER, required=True, help="For checkpoints and logs.")
 @click.option("--recipe", metavar="NAME|FILE", help="By default, the architecture's own.")
 @click.option("--init", metavar="NAME|FILE", help="A shipped model or checkpoint to fine-tune.")
+@click.option("--teacher", metavar="NAME|FILE", help="A shipped model or checkpoint to shrink.")
 @click.option("--epochs", type=_POSITIVE, help="Budget, in patches per training picture.")
 @click.option("--minutes", type=_POSITIVE, help="Budget, in time.")
 @click.option("--steps", type=click.IntRange(min=1), help="Budget, in steps.")
@@ -32,6 +33,7 @@ def main(
     out: Path,
     recipe: str | None,
     init: str | None,
+    teacher: str | None,
     settings: tuple[str, ...],
     workers: int | None,
     **budgets: float | None,
@@ -43,7 +45,7 @@ def main(
         raise JddnError("give only one of --epochs, --minutes and --steps")
     with needs_extra("train"):
         from jddn_training import run
-    planned = run.plan(arch, recipe, budget, dict(map(_setting, settings)), init)
+    planned = run.plan(arch, recipe, budget, dict(map(_setting, settings)), init, teacher)
     if not run.train(planned, data, out, init, started, workers):
         raise SystemExit(130)
 

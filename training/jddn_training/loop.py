@@ -11,13 +11,13 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 from jddn.cli.common import progress_bar, say
 from jddn.errors import JddnError
 from jddn_training import checkpoint, loader
 from jddn_training.batch import Batch
+from jddn_training.distillation import Teacher
 from jddn_training.distributed import World
 from jddn_training.networks import Network
 from jddn_training.objectives import objective_for
@@ -25,6 +25,7 @@ from jddn_training.optimizers import make_optimizers
 from jddn_training.recipe import Phase, Recipe
 from jddn_training.schedule import Progress, Schedule
 from jddn_training.sources import TrainingData
+from jddn_training.step import Step, make_step
 from jddn_training.validation import validate
 
 _SECONDS_BETWEEN_SAVES = 30
@@ -42,10 +43,11 @@ class Trainer:
         out: Path,
         identity: dict[str, Any],
         world: World,
+        teacher: Teacher | None = None,
     ) -> None:
         self._network = network.to(world.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._recipe, self._data, self._out, self._world = recipe, data, out, world
-        self._identity = identity
+        self._identity, self._teacher = identity, teacher
         self._schedule = Schedule(recipe, len(data.examples))
         self.progress = Progress()
         self._optimizers: list[torch.optim.Optimizer] = []
@@ -118,19 +120,11 @@ class Trainer:
         self._saved_optimizers = []
         objective = objective_for(network, phase.part)
         seed = [self._recipe.seed, progress.steps, world.rank]
-        batches = loader.batches(self._data, phase, objective, seed, world.device, world.workers)
+        batches = loader.batches(self._data, phase, objective, seed, world, self._teacher)
         with closing(batches):
-            return self._run_steps(
-                world.parallel(objective), batches, phase, [*parameters.values()]
-            )
+            return self._run_steps(make_step(objective, self._optimizers, world), batches, phase)
 
-    def _run_steps(
-        self,
-        objective: nn.Module,
-        batches: Iterator[Batch],
-        phase: Phase,
-        parameters: list[nn.Parameter],
-    ) -> bool:
+    def _run_steps(self, step: Step, batches: Iterator[Batch], phase: Phase) -> bool:
         progress, world = self.progress, self._world
         losses = []
         while self._schedule.left_of_phase(progress) > 0:
@@ -141,11 +135,7 @@ class Trainer:
                 if self._asked_to_stop:  # the signal met a loader process that was still starting
                     return False
                 raise
-            with world.autocast():
-                loss = objective(batch)
-            loss.backward()
-            self._update(parameters)
-            losses.append(loss.detach())
+            losses.append(step(batch, self._schedule.rate_factor(progress)))
             progress.steps += 1
             progress.steps_in_phase += 1
             progress.patches += phase.batch * world.size
@@ -163,15 +153,6 @@ class Trainer:
                 losses.clear()
             self._validate_and_save_when_due()
         return True
-
-    def _update(self, parameters: list[nn.Parameter]) -> None:
-        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-        factor = self._schedule.rate_factor(self.progress)
-        for optimizer in self._optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = group["peak"] * factor
-            optimizer.step()
-            optimizer.zero_grad()
 
     def _report(self, loss: float) -> None:
         progress = self.progress

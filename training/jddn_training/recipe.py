@@ -35,6 +35,8 @@ class SourceSettings(Settings):
     """A folder of streak layers for the renderer."""
     twins: bool = False
     """Each picture in `folder` is two rainy frames of one still scene, side by side."""
+    unlabelled: bool = False
+    """`folder` holds rainy pictures and videos, for the recipe's teacher to clean."""
     clips: bool = False
     """For a temporal network: pairs are frames in order, and photos get made-up motion."""
     footage: tuple[str, ...] = ()
@@ -64,12 +66,14 @@ class Phase(Settings):
     batch: PositiveInt = 8
     large_patch: int | None = Field(default=None, ge=16)
     """Of every third batch, which has fewer: on small patches alone, a network leans on borders."""
+    tiny: bool = False
+    """Add batches of thumbnails, to be left alone: at that size, anything looks like a streak."""
     enlarge: float = Field(default=0, ge=0, le=1)
     """How often a patch is enlarged, rain and all, as in a photo of many megapixels."""
     never_enlarged: tuple[str, ...] = ()
     """Sources. Enlarged, the densest rain looks like a ribbed facade."""
     reuse: PositiveInt = 1
-    """How often a scene is used on average, where rendering costs more than the network."""
+    """How often a batch is used on average, where rendering costs more than the network."""
     optimizer: Literal["adam", "muon"] = "muon"
     rate: PositiveFloat = 0.005
     weight_decay: float = Field(default=0, ge=0)
@@ -94,6 +98,8 @@ class Recipe(Settings):
     settings: dict[str, Any] = Field(default_factory=dict)
     start: str | None = None
     """A checkpoint under `--data`. The layers that it has in the same shape start from it."""
+    teacher: str | None = None
+    """A shipped model or a checkpoint to distil."""
     budget: Budget
     seed: NonNegativeInt = 0
     sources: dict[str, SourceSettings] = Field(
@@ -107,6 +113,16 @@ class Recipe(Settings):
         for phase in self.phases:
             if unknown := phase.mix.keys() - self.sources.keys():
                 raise ValueError(f"a phase mixes in {', '.join(unknown)}, which is not a source")
+        return self
+
+    @model_validator(mode="after")
+    def _has_targets(self) -> Self:
+        if not self.teacher and any(source.unlabelled for source in self.sources.values()):
+            raise ValueError("an unlabelled source needs a teacher")
+        if self.teacher and any(phase.part != "local" for phase in self.phases):
+            raise ValueError(
+                'a teacher teaches the streaks only, so each phase needs part = "local"'
+            )
         return self
 
 

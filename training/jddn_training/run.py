@@ -11,6 +11,7 @@ from jddn.cli.common import say
 from jddn.errors import JddnError
 from jddn.models.catalog import find_checkpoint
 from jddn_training import checkpoint, networks
+from jddn_training.distillation import Teacher, mist_settings
 from jddn_training.distributed import World
 from jddn_training.loop import Trainer
 from jddn_training.networks import Network
@@ -28,6 +29,7 @@ def plan(
     budget: dict[str, float],
     settings: dict[str, Any],
     init: str | None,
+    teacher: str | None = None,
 ) -> Recipe:
     """The recipe that the command's options amount to."""
     start = checkpoint.read(find_checkpoint(init)) if init else {}
@@ -36,7 +38,10 @@ def plan(
     if architecture:
         networks.build(architecture, {})  # refuses an unknown name before a recipe is sought
         overrides["architecture"] = architecture
-    recipe = load_recipe(recipe_name or architecture or "jddn-fast", overrides)
+    if teacher:
+        overrides["teacher"] = teacher
+    own_recipe = "student" if teacher else architecture or "jddn-fast"
+    recipe = load_recipe(recipe_name or own_recipe, overrides)
     phases = tuple(phase for phase in recipe.phases if not (init and phase.pretraining))
     if not phases:
         raise JddnError("this recipe has only pre-training, which --init skips")
@@ -46,6 +51,8 @@ def plan(
             for phase in phases
         )
     settings = start.get("settings", {}) | recipe.settings | settings
+    if recipe.teacher and recipe.architecture == "jddn-fast":
+        settings |= mist_settings(find_checkpoint(recipe.teacher))
     return recipe.model_copy(update={"phases": phases, "settings": settings})
 
 
@@ -61,6 +68,8 @@ def train(
     elif recipe.start:
         start = root / recipe.start
         checkpoint.load_matching_layers(network, checkpoint.read(start))
+    taught_by = find_checkpoint(recipe.teacher) if recipe.teacher else None
+    teacher = Teacher(taught_by, network) if taught_by else None
     if any(source.clips != bool(network.neighbours) for source in recipe.sources.values()):
         wanted = str(bool(network.neighbours)).lower()
         raise JddnError(f"each source for {recipe.architecture} must have clips = {wanted}")
@@ -69,12 +78,13 @@ def train(
     identity = {
         **recipe.model_dump(mode="json", exclude_defaults=True),
         "data": data.fingerprint(),
-        "init": hashlib.sha256(start.read_bytes()).hexdigest() if start else None,
+        "init": _digest(start),
+        "teacher": _digest(taught_by),
     }
     # Read before the world gathers, after which the leader may write.
     last = _earlier_state(out, identity)
     world = World(workers)
-    trainer = Trainer(network, recipe, data, out, identity, world)
+    trainer = Trainer(network, recipe, data, out, identity, world, teacher)
     if last:
         trainer.resume(last)
     lock = FileLock(out / ".lock", blocking=False)
@@ -103,6 +113,10 @@ def train(
     finally:
         lock.release()
         world.close()
+
+
+def _digest(path: Path | None) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else None
 
 
 def _refuse_idle_phases(recipe: Recipe, network: Network, data: TrainingData) -> None:

@@ -67,9 +67,12 @@ class JddnFastObjective(Objective[JddnFast]):
 
     def _restoration_loss(self, result: Tensor, batch: Batch) -> Tensor:
         settings = self.network.settings
-        return losses.restoration(
-            result, batch["streakless"], settings.ssim_weight, settings.error_floor
+        target, floor = batch["streakless"], settings.error_floor
+        harm = (
+            losses.is_dry(batch["rainy"], target) * (losses.mse(result, target) / floor + 1).sqrt()
         )
+        loss = losses.restoration(result, target, settings.ssim_weight, floor)
+        return loss + settings.harm_weight * harm
 
 
 def _sampled(overview: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from jddn.arrays import Array, to_bytes
 from jddn.models.contract import CLEAN
-from jddn_training.batch import Batch, flows_of, to_device
+from jddn_training.batch import Batch, as_floats, flows_of
 from jddn_training.networks.jddn_temporal import JddnTemporal
 from jddn_training.objectives import losses
 from jddn_training.objectives.base import Objective
@@ -51,15 +51,16 @@ def _warped(luma: Tensor, flow: Tensor) -> Tensor:
     with torch.autocast(luma.device.type, enabled=False):
         identity = torch.eye(2, 3, device=luma.device)[None]
         grid = F.affine_grid(identity, [1, 1, height, width], align_corners=False)
-        grid = grid + flow.nan_to_num() * flow.new_tensor([2 / width, 2 / height])
+        across, down = flow.float().nan_to_num().unbind(3)
+        grid = grid + torch.stack([across * (2 / width), down * (2 / height)], 3)
         return F.grid_sample(luma, grid, padding_mode="border", align_corners=False)
 
 
 def restore_clip(network: JddnTemporal, scene: Scene) -> tuple[Scene, Array]:
     """For validation: the inner frames, one below the other as grey RGB, and their result."""
     fields = {"rainy": scene.rainy, "clean": scene.clean, "flows": flows_of(scene.rainy)}
-    batch = {name: torch.from_numpy(field)[None] for name, field in fields.items()}
-    moved = to_device(batch, next(network.parameters()).device)
+    device = next(network.parameters()).device
+    moved = as_floats({name: torch.from_numpy(v)[None].to(device) for name, v in fields.items()})
     results = TemporalObjective(network, "all").unroll(moved, moved["rainy"][:, :1])
     rainy, clean, result = (
         cv2.cvtColor(to_bytes(frames[0].flatten(0, 1).cpu().numpy()), cv2.COLOR_GRAY2RGB)

@@ -12,11 +12,14 @@ from jddn_training.sources.pairs import PairSource
 from jddn_training.sources.photos import PhotoSource
 from jddn_training.sources.split import kept_aside
 from jddn_training.sources.twins import TwinSource
+from jddn_training.sources.unlabelled import UnlabelledSource
 from jddn_training.synthesis.library import pictures_in
 from jddn_training.synthesis.scene import Scene
 
 
 def _open(root: Path, settings: SourceSettings) -> Source:
+    if settings.unlabelled:
+        return UnlabelledSource(root, settings)
     if settings.clips:
         return (RenderedClipSource if settings.preset else PairedClipSource)(root, settings)
     kind = PhotoSource if settings.preset else TwinSource if settings.twins else PairSource

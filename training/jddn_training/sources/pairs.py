@@ -93,4 +93,7 @@ class PairSource:
             clean = backgrounds.close_view(rng, photo, side, sharp=True)
         if rng.random() < 0.3:
             clean = backgrounds.regrade(rng, clean)
-        return Scene(cv2.add(clean, rain), clean)
+        return Scene(cv2.add(clean, self._against(rng, rain, clean)), clean)
+
+    def _against(self, rng: Random, rain: Array, background: Array) -> Array:
+        return rain

@@ -52,3 +52,7 @@ class TwinSource(PairSource):
         for _ in range(rng.choice((0, 0, 1, 2, 3))):
             total = cv2.add(total, np.roll(rain, rng.integers(rain.shape[:2]), (0, 1)))
         return total
+
+    def _against(self, rng: Random, rain: Array, background: Array) -> Array:
+        """Drops also hide what is behind them, so they add less where it is bright."""
+        return cv2.multiply(rain, 255 - background, scale=1.5 / 255) if rng.random() < 0.5 else rain

@@ -14,12 +14,13 @@ from jddn_training.synthesis.presets import Preset
 from jddn_training.synthesis.sampling import Random, log_uniform, pick, smooth_field
 from jddn_training.synthesis.scene import Scene
 
-_SHOWERS = 2000
+_SHOWERS = 1000
+_RENEWED = 0.1
 _SHOWER_SIDE = 288
 
 
 class Showers:
-    """Rain is slow to render, so each shower is kept, and every frame sees another part of it."""
+    """Rain is slow to render, so showers are kept a while, and each frame sees another part."""
 
     def __init__(self, layers: Sequence[Array] = (), real: Sequence[Array] = ()) -> None:
         self._layers, self._real = layers, real
@@ -30,8 +31,9 @@ class Showers:
         if self._real and rng.random() < 0.15:
             shower, gain = pick(rng, self._real), log_uniform(rng, 1, 3)
         else:
-            if (number := int(rng.integers(_SHOWERS))) not in self._rendered:
-                self._rendered[number] = self._render(number)
+            number, renew = int(rng.integers(_SHOWERS)), rng.random() < _RENEWED
+            if renew or number not in self._rendered:
+                self._rendered[number] = self._render(rng)
             shower, gain = self._rendered[number], log_uniform(rng, 0.5, 1.2)
         if (margin := 2 * side - min(shower.shape)) > 0:
             shower = cv2.copyMakeBorder(shower, 0, margin, 0, margin, cv2.BORDER_WRAP)
@@ -39,8 +41,8 @@ class Showers:
         corners = rng.integers(np.array(shower.shape) - side, size=(count, 2))
         return [shower[y : y + side, x : x + side] * scale for y, x in corners]
 
-    def _render(self, number: int) -> Array:
-        rng, size = np.random.default_rng(number), (_SHOWER_SIDE, _SHOWER_SIDE)
+    def _render(self, rng: Random) -> Array:
+        size = (_SHOWER_SIDE, _SHOWER_SIDE)
         if rng.random() < 0.6:
             return to_bytes(rain.shower(rng, size, self._layers, 1.0))
         # Separate streaks at many distances, as a video camera's long shutter draws them.
@@ -83,16 +85,18 @@ def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Sc
         opacities = showers.draw(rng, side, len(frames), preset.strength)
         covers, light = rng.random() < 0.7, pick(rng, (1.0, rng.uniform(0.65, 1)))
         views.append([f + o * (light - f * covers) for f, o in zip(frames, opacities, strict=True)])
-        if rng.random() < 0.3:
+        if rng.random() < 0.5:
             views[1] = list(views[1] + _shimmer(rng, side, len(frames)))
     if rng.random() < 0.2:  # sharpened, which gives streaks dark edges
         radius = log_uniform(rng, 0.6, 2)
         amount = rng.uniform(0.3, 1.2) / radius
         views = [[f + amount * (f - cv2.GaussianBlur(f, (0, 0), radius)) for f in v] for v in views]
-    if rng.random() < 0.4:  # shared, so that the network removes rain and nothing else
+    if rng.random() < 0.4:
         noise = rng.standard_normal((len(frames), side, side), np.float32)
         noise *= log_uniform(rng, 0.002, 0.015)
-        views = [list(view + noise) for view in views]
+        # Mostly shared, so that it stays. But in rain it cannot be told from distant drops.
+        first = int(raining and rng.random() < 0.4)
+        views[first:] = [list(view + noise) for view in views[first:]]
     order = frame_order(rng, len(frames))
     clean, rainy = ([to_bytes(view[n]) for n in order] for view in (views[0], views[-1]))
     storage = rng.random()

@@ -17,6 +17,8 @@ class Scene:
     streakless: Array | None = None
     """The picture without streaks but with its mist."""
     misty: bool = False
+    labelled: bool = True
+    """If not, `clean` only stands in for what a teacher will make of `rainy`."""
     streaks: Array | None = None
     """Small, middle and large streaks, as the three channels."""
     transmission: Array | None = None
