@@ -41,7 +41,7 @@ def gpu(monkeypatch):
     def run_as_a_gpu_would(session, feeds, outputs):
         if session.on_cuda and session.convolves and not state.cudnn:
             raise RuntimeError("cuDNN is unavailable\nand more")
-        if "clean" in outputs and feeds["image"].shape[2] > 16:
+        if "mist" not in outputs and feeds["image"].shape[2] > 16:
             if feeds["image"][:, 0].size > state.room:
                 raise RuntimeError("Failed to allocate memory for requested buffer")
             if state.faults and feeds["image"].shape[2] == 33:

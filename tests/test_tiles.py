@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from helpers import largest_difference, photo, psnr, with_mist, with_rain
 from jddn import Derainer, model_path
+from jddn.arrays import to_tensor, white_of
 from jddn.graph import read_info
 from jddn.inference import providers
 from jddn.inference.tiles import plan_tiles
@@ -65,3 +66,16 @@ def test_tiled_and_whole_agree_on_a_misty_picture(monkeypatch, model, precision)
     assert psnr(whole, tiled) > 50
     if (model, precision) == ("default", "fp32"):  # int8 adds rounding noise
         assert largest_difference(whole, tiled) <= 4
+
+
+@pytest.mark.parametrize("model", ["default", "fast", "rain100"])
+@pytest.mark.parametrize("weather", [with_mist, with_rain])
+def test_each_depth_gets_the_whole_files_own_output(model, weather):
+    image = weather(photo(301, 403))  # more than one band
+    session = providers.cpu_session(model_path(model).read_bytes())
+    expected = session.run(None, {"image": to_tensor(image)})[0][0].transpose(1, 2, 0)
+    derainer = Derainer(model, "cpu", "fp32")
+    for given in (image, image * np.uint16(257), image / 255):
+        white = white_of(given.dtype)
+        rounding = 0.5 / white if white > 1 else 0
+        assert np.abs(derainer(given) / white - expected).max() < rounding + 1e-4

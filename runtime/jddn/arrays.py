@@ -11,6 +11,7 @@ from jddn.errors import JddnError
 Array = NDArray[Any]
 Tensors = dict[str, Array]
 MAX_PIXELS = 200_000_000
+_BAND_PIXELS = 80_000
 _DEPTHS = {np.dtype(np.uint8): cv2.CV_8U, np.dtype(np.uint16): cv2.CV_16U}
 
 
@@ -50,15 +51,24 @@ def luma_of(rgb: Array) -> Array:
     return luma.clip(0, 1) if rgb.dtype.kind == "f" else luma / np.float32(white_of(rgb.dtype))
 
 
+def bands(height: int, width: int) -> list[slice]:
+    """Rows to work on at a time. Their temporaries stay in the cache, and need no new pages."""
+    step = max(1, _BAND_PIXELS // width)
+    return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+
+
 def to_tensor(image: Array) -> Array:
     """H×W×C of any accepted type to 1×C×H×W float32 in [0, 1]."""
+    if image.shape[2] == 1 and image.dtype == np.float32:  # luma, which is one already
+        return np.ascontiguousarray(image[None, None, ..., 0])
     tensor = np.empty((1, image.shape[2], *image.shape[:2]), np.float32)
     if image.dtype.kind == "f":
         np.clip(image.transpose(2, 0, 1), 0, 1, out=tensor[0])
         return tensor
-    # OpenCV's split is several times faster than a transposing copy.
-    for plane, channel in zip(tensor[0], cv2.split(image), strict=True):
-        np.divide(channel, np.float32(white_of(image.dtype)), out=plane)
+    for rows in bands(*image.shape[:2]):
+        # OpenCV's split is several times faster than a transposing copy.
+        for plane, channel in zip(tensor[0, :, rows], cv2.split(image[rows]), strict=True):
+            np.divide(channel, np.float32(white_of(image.dtype)), out=plane)
     return tensor
 
 

@@ -18,6 +18,7 @@ from jddn.arrays import Array, Tensors, as_map, luma_of, side_by_side
 from jddn.errors import JddnError, check_choice
 from jddn.inference import providers, temporal
 from jddn.inference.engine import Engine
+from jddn.inference.scattering import without_mist
 from jddn.inference.steadying import Steadier
 from jddn.layers import Amounts, Layers
 from jddn.models import catalog
@@ -117,7 +118,7 @@ class Derainer:
 
     def __call__[P: Picture](self, image: P, **options: Unpack[Cleaning]) -> P:
         """The picture without rain and mist."""
-        return cast(P, next(self._stills([image], _Request(**options))).clean())
+        return cast(P, self._picture(image, _Request(**options)).clean())
 
     def compare[P: Picture](self, image: P, **options: Unpack[Cleaning]) -> P:
         """Before and after side by side, at twice the width."""
@@ -128,7 +129,7 @@ class Derainer:
 
     def layers[P: Picture](self, image: P, **options: Unpack[Cleaning]) -> Layers[P]:
         """The clean picture, with the rain, mist and light that were found."""
-        return next(self._stills([image], _Request(True, **options))).layers()
+        return self._picture(image, _Request(True, **options)).layers()
 
     def frames[P: Picture](self, frames: Iterable[P], **options: Unpack[Cleaning]) -> Iterator[P]:
         """Clean a video's frames: one result for each, in order, at most one frame late."""
@@ -150,20 +151,20 @@ class Derainer:
         files = (*self._still, *(self._video or ()))
         return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
-    def _stills(self, pictures: Iterable[Picture], request: _Request) -> Iterator[Result]:
-        steady = Steadier()
-        for given in map(images.take, pictures):
-            engine = self._engine(self._still.for_picture(given.rgb))
-            survey = steady(given.for_survey(), engine.survey)
-            maps = [name for name in engine.info.layers if name != LIGHT and name not in survey]
-            found = engine.restore(
-                {IMAGE: given.rgb}, survey, request.keep_mist, maps if request.with_maps else ()
-            )
-            yield request.result(given, found, survey)
+    def _picture(self, image: Picture, request: _Request, steady: Steadier | None = None) -> Result:
+        given = images.take(image)
+        engine, visible = self._engine(self._still.for_picture(given.rgb)), given.for_survey()
+        survey = steady(visible, engine.survey) if steady else engine.survey(visible)
+        maps = [name for name in engine.info.layers if name != LIGHT and name not in survey]
+        found = engine.restore(
+            {IMAGE: given.rgb}, survey, request.keep_mist, maps if request.with_maps else ()
+        )
+        return request.result(given, found, survey)
 
     def _footage(self, frames: Iterable[Picture], request: _Request) -> Iterator[Result]:
         if self._video is None:
-            yield from self._stills(frames, request)
+            steady = Steadier()
+            yield from (self._picture(frame, request, steady) for frame in frames)
             return
         video, clip = self._video, temporal.Clip()
 
@@ -175,7 +176,7 @@ class Derainer:
         for (given, frame), following in _with_next(map(prepared, frames)):
             engines = (self._engine(files.for_picture(given.rgb)) for files in (video, self._still))
             streakless, survey = clip.clean(frame, following[1] if following else None, *engines)
-            clean = streakless if request.keep_mist else temporal.without_mist(streakless, survey)
+            clean = streakless if request.keep_mist else without_mist(streakless, survey)
             found = {CLEAN: clean.astype(given.rgb.dtype)}
             if request.with_maps:
                 rain = (frame.luma - luma_of(streakless))[None]

@@ -6,9 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from jddn.arrays import Tensors, as_map, blend, from_planes
+from jddn.arrays import Tensors, as_map, blend, from_planes, to_tensor
 from jddn.images import ArrayInput
-from jddn.inference.tiles import sample_overview
 from jddn.layers import Layers
 from jddn.models.contract import CLEAN, LIGHT, MIST, RAIN
 
@@ -38,8 +37,12 @@ class Result:
 
     def amounts(self, mist_was_kept: bool) -> tuple[float, float]:
         """Of rain and of mist, from a grid of samples."""
+        rows, columns = (
+            (np.arange(1, 2 * _SAMPLES_A_SIDE, 2) * side) // (2 * _SAMPLES_A_SIDE)
+            for side in self.given.rgb.shape[:2]
+        )
         before, after = (
-            sample_overview(picture, _SAMPLES_A_SIDE)[0]
+            to_tensor(picture[rows].take(columns, 1))[0]
             for picture in (self.given.rgb, self.found[CLEAN])
         )
         coarse = self.survey.get(MIST, np.zeros((1, 1, 1, 1), np.float32))

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from jddn import graph
-from jddn.arrays import Array, Tensors, as_map, from_planes
+from jddn.arrays import Array, Tensors, as_map, bands, from_planes
 from jddn.errors import InferenceError, first_line, naming
-from jddn.inference import providers, tiles
-from jddn.models.contract import CLEAN, IMAGE, MIST
+from jddn.inference import providers, scattering, tiles
+from jddn.models.contract import CLEAN, IMAGE, LIGHT, MIST, RAIN
 
 
 class Engine:
@@ -23,7 +24,10 @@ class Engine:
         self._lock = threading.Lock()
         with naming(path):
             self.info = graph.read_info(self._model)
-            self._session((IMAGE, *self.info.neighbours, *self.info.whole_picture), (CLEAN,))
+            if self.info.follows_from_layers:
+                self._session((IMAGE,), (RAIN,))
+            else:
+                self._session((IMAGE, *self.info.neighbours, *self.info.whole_picture), (CLEAN,))
         self._backoff = tiles.Backoff(provider.tiling(self.info))
 
     def survey(self, image: Array) -> Tensors:
@@ -73,18 +77,19 @@ class Engine:
     def _restore_batch(
         self, pictures: Tensors, survey: Tensors, results: Tensors, batch: list[tiles.Tile]
     ) -> None:
-        size, dtype = pictures[IMAGE].shape[:2], pictures[IMAGE].dtype
+        size = pictures[IMAGE].shape[:2]
         feeds = {
             name: _joined([tiles.cut_out(picture, tile) for tile in batch])
             for name, picture in pictures.items()
         }
-        for name, coarse in survey.items():
-            feeds[name] = _joined([tiles.stretched_over(coarse, size, tile) for tile in batch])
-        for name, output in self._run(feeds, tuple(results)).items():
-            convert = from_planes if name == CLEAN else as_map
-            for (rows, columns), planes in zip(batch, output, strict=True):
-                kept = planes[:, rows.kept_of_tile, columns.kept_of_tile]
-                results[name][rows.kept, columns.kept] = convert(kept, dtype)
+        if not self.info.follows_from_layers:
+            for name, coarse in survey.items():
+                feeds[name] = _joined([tiles.stretched_over(coarse, size, tile) for tile in batch])
+            outputs = self._run(feeds, tuple(results))
+        else:  # the rest is quicker outside the graph, and next to free without mist
+            outputs = feeds | self._run(feeds, (RAIN,))
+        for index, tile in enumerate(batch):
+            _paste({name: tensor[index] for name, tensor in outputs.items()}, survey, tile, results)
 
     def _run(self, feeds: Tensors, outputs: tuple[str, ...]) -> Tensors:
         return providers.run(self._session(tuple(feeds), outputs), feeds, outputs)
@@ -95,6 +100,24 @@ class Engine:
                 part = graph.cut(self._model, inputs, outputs)
                 self._sessions[inputs, outputs] = self._provider.open(part, self.info.precision)
             return self._sessions[inputs, outputs]
+
+
+def _paste(layers: Tensors, survey: Tensors, tile: tiles.Tile, results: Tensors) -> None:
+    """Put the kept part of a tile's C×H×W outputs into the results."""
+    (rows, columns), clean, light = tile, results[CLEAN], None
+    if CLEAN not in layers and MIST in survey and survey[MIST].any():
+        mist = tiles.stretched_over(survey[MIST], clean.shape[:2], tile)[0, 0]
+        layers = layers | {MIST: cv2.resize(mist, (columns.length, rows.length))[None]}
+        light = survey[LIGHT]
+    kept = {name: each[:, rows.kept_of_tile, columns.kept_of_tile] for name, each in layers.items()}
+    targets = {name: result[rows.kept, columns.kept] for name, result in results.items()}
+    for band in bands(*targets[CLEAN].shape[:2]):
+        planes = {name: each[:, band] for name, each in kept.items()}
+        for name, target in targets.items():
+            if name in planes:
+                target[band] = (from_planes if name == CLEAN else as_map)(planes[name], clean.dtype)
+            else:
+                target[band] = scattering.clean_of(planes, light, clean.dtype)
 
 
 @contextmanager

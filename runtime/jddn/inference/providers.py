@@ -137,7 +137,7 @@ def run(session: Session, feeds: Tensors, outputs: tuple[str, ...]) -> Tensors:
     for name in outputs:
         binding.bind_output(name)
     session.run_with_iobinding(binding)
-    return dict(zip(outputs, binding.copy_outputs_to_cpu(), strict=True))
+    return {name: value.numpy() for name, value in zip(outputs, binding.get_outputs(), strict=True)}
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from jddn.arrays import Array, Tensors, depth_of, luma_of, white_of
+from jddn.arrays import Array, Tensors, depth_of, luma_of
 from jddn.inference import motion
 from jddn.inference.engine import Engine
+from jddn.inference.scattering import without_drops
 from jddn.inference.steadying import Steadier
-from jddn.models.contract import CLEAN, IMAGE, LIGHT, MIST, NEXT, PREVIOUS
+from jddn.models.contract import CLEAN, IMAGE, NEXT, PREVIOUS
 
 _SURVEY_EVERY = 8
-_FAINTEST_MIST = 0.5 / 255
-_DROP_LIGHT = 1.1
-"""Drops are taken to be white, which tells what colour they hid. Above 1, so white has a gain."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +68,7 @@ class Clip:
             if following and forth is not None:
                 planes[NEXT] = motion.warped(following.luma, forth)
             luma = temporal.restore({n: p[..., None] for n, p in planes.items()}, {})[CLEAN][..., 0]
-            gain = (_DROP_LIGHT - luma) / (_DROP_LIGHT - frame.luma)
-            streakless = _unveiled(frame.rgb, gain, np.full(3, _DROP_LIGHT))
+            streakless = without_drops(frame.rgb, frame.luma, luma)
         self._earlier, self._before = before, after
         self._past = _Past(frame, streakless, luma_of(streakless) if luma is None else luma)
         return streakless, survey
@@ -82,20 +79,3 @@ def _repeated(rgb: Array, past: _Past) -> Array:
     rain = cv2.subtract(past.frame.rgb, past.streakless, dtype=cv2.CV_32F)
     guess = cv2.subtract(rgb, rain, dtype=depth_of(rgb.dtype))
     return np.asarray(np.clip(past.streakless, cv2.min(rgb, guess), cv2.max(rgb, guess)), rgb.dtype)
-
-
-def without_mist(streakless: Array, survey: Tensors) -> Array:
-    if MIST not in survey or LIGHT not in survey or survey[MIST].max() < _FAINTEST_MIST:
-        return streakless
-    transmission = cv2.resize(1 - survey[MIST][0, 0], streakless.shape[1::-1])
-    return _unveiled(streakless, 1 / transmission, survey[LIGHT].ravel())
-
-
-def _unveiled(rgb: Array, gain: Array, light: Array) -> Array:
-    """The scattering model's inverse, (picture − light) × gain + light, for drops and for mist."""
-    excess, depth, planes = gain - 1, depth_of(rgb.dtype), []
-    for plane, level in zip(cv2.split(rgb), light * white_of(rgb.dtype), strict=True):
-        lifted = cv2.multiply(plane, gain, dtype=cv2.CV_32F)
-        planes.append(cv2.addWeighted(lifted, 1, excess, -float(level), 0, dtype=depth))
-    merged = cv2.merge(planes)  # whole numbers saturate by themselves
-    return merged.clip(0, 1) if rgb.dtype.kind == "f" else merged

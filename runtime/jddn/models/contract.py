@@ -46,6 +46,11 @@ class ModelInfo:
     flow_pixels: int = 0
     """Its neighbours are aligned by optical flow on at most this many pixels."""
 
+    @property
+    def follows_from_layers(self) -> bool:
+        """Whether `clean` is (`image` − `rain` − `light`) / (1 − `mist`) + `light`, clamped."""
+        return self.architecture == "jddn-fast" and RAIN in self.layers
+
     def to_metadata(self) -> dict[str, str]:
         fields = {"format_version": 2 if self.neighbours else 1, **vars(self)}
         return {
