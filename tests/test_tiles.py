@@ -47,7 +47,7 @@ def test_tiles_end_with_the_picture_and_stay_within_their_room(height, width, ma
     assert rows.length * columns.length < 1.2 * 1000**2
 
 
-@pytest.mark.parametrize(("margin", "most"), [(48, 1.13), (128, 1.27), (192, 1.35)])
+@pytest.mark.parametrize(("margin", "most"), [(48, 1.13), (88, 1.2), (128, 1.21), (192, 1.35)])
 def test_margins_add_little_to_a_large_photo(margin, most):
     info = ModelInfo("", "int8", margin, 8, 128, (), ())
     tiles = plan_tiles(4000, 6000, providers.Cpu().tiling(info).side, info)

@@ -28,7 +28,7 @@ CPU = "CPUExecutionProvider"
 
 _FATAL_ONLY = 4
 _CPU_TILE_SIDE = 1024
-_INT8_ROOM = 1.44
+_INT8_ROOM = 1.56
 """int8 tensors are smaller, so its tiles can be larger and waste less on margins."""
 _CUDA_TILE_SIDE = 1536
 _CUDA_BATCH = 4
@@ -60,7 +60,7 @@ class Cpu:
     def tiling(self, info: ModelInfo) -> Tiling:
         int8 = info.precision == "int8"
         side = round(_CPU_TILE_SIDE * (_INT8_ROOM if int8 else 1))
-        if info.tile_margin > side // 12:
+        if info.tile_margin > side // 13:
             return Tiling(round(side * 2**0.5))  # wide margins would be most of a small tile
         # In int8, serial operators leave cores idle, which a second tile fills.
         return Tiling(side, at_once=2 if int8 and self.threads != 1 else 1)
