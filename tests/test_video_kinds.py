@@ -144,7 +144,7 @@ def test_a_damaged_frame_is_named(codec, clip):
     with av.open(path) as container:
         packet = list(container.demux())[6]
     content = bytearray(path.read_bytes())
-    start = packet.pos + packet.size // 4
+    start = packet.pos + packet.size * 2 // 3  # past JPEG's tables, which vary with the cores
     content[start : start + 64] = b"\xff\x00" * 32
     path.write_bytes(content)
     source, notices = transcode(path, "b.mov")
