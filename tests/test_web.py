@@ -6,6 +6,7 @@ import re
 import shutil
 import struct
 import subprocess
+import sys
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -20,7 +21,8 @@ from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 from playwright.sync_api import sync_playwright
 
 from helpers import ROOT, largest_difference, photo, psnr, save, shown, with_mist, with_rain
-from jddn import model_path
+from jddn import Derainer, model_path
+from jddn.models import catalog
 
 pytestmark = pytest.mark.hosts
 
@@ -39,9 +41,14 @@ UNREADABLE = (
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    shutil.copytree(ROOT / "samples/web", folder, dirs_exist_ok=True)
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("site")
+
+
+@pytest.fixture(scope="module")
+def site(folder):
+    ignore = shutil.ignore_patterns("models")
+    shutil.copytree(ROOT / "samples/web", folder, ignore=ignore, dirs_exist_ok=True)
     shutil.copy(model_path(), folder / "model.onnx")
     install = [shutil.which("npm"), "install", "--no-audit", "--no-fund"]
     subprocess.run(install, cwd=folder, check=True, timeout=400)
@@ -69,6 +76,18 @@ def page(context, site):
         yield page
     context.unroute_all()
     assert all(r.method == "GET" and r.url.removeprefix("blob:").startswith(site) for r in requests)
+
+
+@pytest.fixture
+def add_models(page, folder):
+    def add(*models):
+        subprocess.run([sys.executable, folder / "add_models.py", *models], check=True)
+        page.reload()
+        page.wait_for_selector("#model")
+        return page.locator("#model option").all_inner_texts()
+
+    yield add
+    shutil.rmtree(folder / "models")
 
 
 def scene(height=48, width=64):
@@ -177,6 +196,23 @@ def test_the_page_answers_while_it_tiles_without_seams(page, exact, size, tiling
     result = shown(cleaned(page, save("rainy.png", rainy)))
     assert any(0 < share < 1 for share in page.evaluate("seen"))
     assert largest_difference(result, exact(rainy)) <= 4
+
+
+def test_the_shipped_models_are_offered_and_a_new_choice_cleans_again(page, add_models, exact):
+    names = [label.partition(":")[0] for label in add_models()]
+    assert names == catalog.shipped_names()
+    rainy = scene(96, 128)
+    assert largest_difference(shown(cleaned(page, save("rainy.png", rainy))), exact(rainy)) <= 1
+    for name in ("fast", "rain100"):
+        page.select_option("#model", index=names.index(name))
+        assert largest_difference(shown(saved(page)), Derainer(name, "cpu", "fp32")(rainy)) <= 1
+
+
+def test_a_users_own_model_is_offered_by_its_name(page, add_models):
+    own = shutil.copy(model_path("rain100"), "<i>yard #2.onnx")
+    assert add_models(own, "fast")[0] == "<i>yard #2"
+    result = shown(cleaned(page, save("rainy.png", scene())))
+    assert largest_difference(result, Derainer(own, "cpu")(scene())) <= 1
 
 
 def test_the_same_file_runs_again(page):

@@ -7,24 +7,24 @@ import { Refusal, refuse } from "./refusal.js";
 const FORMAT_VERSION = 1;
 const TILE_SIDE = 1280; // with its margins; more would waste less on them, but strain a phone
 
-export async function loadModel() {
-  const bytes = await fetch("model.onnx")
+export async function loadModel(path) {
+  const bytes = await fetch(path.split("/").map(encodeURIComponent).join("/"))
     .then((response) => (response.ok ? response.bytes() : Promise.reject(response)))
-    .catch(refuse("The file model.onnx could not be loaded. It belongs beside this page."));
+    .catch(refuse(`The file ${path} could not be loaded. It belongs beside this page.`));
   const metadata = readMetadata(bytes);
   const [version, margin, alignment, overviewSize] =
     ["format_version", "tile_margin", "tile_alignment", "overview_size"]
       .map((key) => Number(metadata[`jddn.${key}`]));
   if (version > FORMAT_VERSION)
-    throw new Refusal("This page cleans photos, but model.onnx is a video model or a newer kind.");
+    throw new Refusal(`This page cleans photos, but ${path} is a video model or a newer kind.`);
   if (!(version && margin >= 0 && alignment >= 1))
-    throw new Refusal("The file model.onnx is damaged, or is not from jddn-export.");
+    throw new Refusal(`The file ${path} is damaged, or is not from jddn-export.`);
   if (metadata["jddn.fixed_size"])
-    throw new Refusal("This page needs a model for any size, but model.onnx has a fixed size.");
+    throw new Refusal(`This page needs a model for any size, but ${path} has a fixed size.`);
 
   const open = (inputs, outputs) =>
     ort.InferenceSession.create(cut(bytes, inputs, outputs), { logSeverityLevel: 3 })
-      .catch(refuse("The file model.onnx is damaged, or this browser cannot run it."));
+      .catch(refuse(`The file ${path} is damaged, or this browser cannot run it.`));
   const shared = metadata["jddn.whole_picture"].split(",").filter(Boolean);
   return {
     wholePicture: shared.length ? await open(["image"], shared) : null,

@@ -7,15 +7,25 @@ const KEY_STEPS = { ArrowLeft: -5, ArrowDown: -5, ArrowRight: 5, ArrowUp: 5 };
 
 const element = (id) => document.getElementById(id);
 const probe = new Image(); // learns a picture's size without decoding it
-let worker;
+const offered = offerModels();
+let worker, chosen;
 
-function choose(file) {
+/** Without the list that add_models.py writes, the page has model.onnx alone. */
+async function offerModels() {
+  const listed = await fetch("models/list.json").then((list) => list.json()).catch(() => []);
+  element("model").append(...listed.map(({ label, file }) => new Option(label, `models/${file}`)));
+  element("choice").hidden = !listed.length;
+}
+
+async function choose(file) {
   if (!file) return;
+  chosen = file;
   worker?.terminate(); // a newer photo replaces one in progress
   element("status").textContent = `Cleaning ${file.name}…`;
   element("progress").removeAttribute("value");
   element("progress").hidden = false;
   element("result").hidden = true;
+  await offered;
   probe.onerror = () => finish(file, UNREADABLE);
   probe.onload = () => {
     if (probe.naturalWidth * probe.naturalHeight <= MOST_MEGAPIXELS * 1e6) clean(file);
@@ -33,7 +43,7 @@ function clean(file) {
     else if (data.after) show(file, data);
     else element("progress").value = data.progress;
   };
-  worker.postMessage(file);
+  worker.postMessage({ file, path: element("model").value || "model.onnx" });
 }
 
 function finish(file, message) {
@@ -68,6 +78,7 @@ element("file").onchange = ({ target }) => {
   choose(target.files[0]);
   target.value = ""; // or choosing the same file again would be no change
 };
+element("model").onchange = () => choose(chosen);
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();

@@ -1,4 +1,4 @@
-// Takes a file from the page, and gives back progress, then the result or a refusal.
+// Takes a file and a model's path, and gives back progress, then the result or a refusal.
 
 import { derain, loadModel } from "./derain.js";
 import { readPhoto, writePhoto } from "./photo.js";
@@ -7,9 +7,9 @@ import { fillBlankPixels } from "./transparency.js";
 
 const UNEXPECTED = "Cleaning failed, perhaps for lack of memory. Try a smaller photo.";
 
-onmessage = async ({ data: file }) => {
+onmessage = async ({ data: { file, path } }) => {
   try {
-    const [photo, model] = await Promise.all([readPhoto(file), loadModel()]);
+    const [photo, model] = await Promise.all([readPhoto(file), loadModel(path)]);
     // Written as the result is, since browsers differ in how they turn and colour the file itself.
     const before = await writePhoto(photo, photo.image);
     fillBlankPixels(photo.image);
