@@ -49,7 +49,7 @@ class PhotoSource:
         if rng.random() < preset.graphics:
             clean = graphics.graphic(rng, clean, broad=wide)
             return self._rendered(rng, clean, replace(preset, rain=preset.rain * 0.6, mist=0))
-        if rng.random() < (0.2 if wide else preset.lookalikes):
+        if rng.random() < (0.27 if wide else preset.lookalikes):
             clean = lookalikes.add_lookalike(rng, clean, broad=wide)
             if not wide:  # a lookalike teaches most when there is no rain beside it
                 preset = replace(preset, rain=preset.rain * 0.6)
@@ -58,6 +58,8 @@ class PhotoSource:
             clean = backgrounds.overcast(rng, clean)
         if wide and _is_plain(clean):
             preset = replace(preset, mist=0)
+        if wide and rng.random() < 0.3:
+            clean = backgrounds.under_open_sky(rng, clean)
         return self._rendered(rng, clean, preset)
 
     def validation_scenes(self, plan: Validation) -> list[Scene]:

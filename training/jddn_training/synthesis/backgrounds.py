@@ -10,6 +10,7 @@ from jddn_training.synthesis.sampling import (
     Random,
     Size,
     log_uniform,
+    smooth_field,
     tint,
 )
 
@@ -40,6 +41,21 @@ def _resized_crop(rng: Random, photo: Array, span: Size, side: int) -> Array:
     top, left = (rng.integers(n - s + 1) for n, s in zip(photo.shape, span, strict=False))
     view = cv2.resize(photo[top : top + span[0], left : left + span[1]], (side, side))
     return cv2.flip(view, 1) if rng.random() < 0.5 else view
+
+
+def under_open_sky(rng: Random, picture: Array) -> Array:
+    """Few photos have the large, plain sky that fog turns into one flat grey."""
+    height, width = picture.shape[:2]
+    corners = int(log_uniform(rng, 3, 24))
+    roofs = rng.uniform(0.15, 0.65) + rng.uniform(0.02, 0.22) * rng.standard_normal(corners)
+    places = np.sort(rng.uniform(-0.1, 1.1, corners))
+    skyline = np.interp(np.linspace(0, 1, width), places, roofs).astype(np.float32)
+    down = np.linspace(0, 1, height, dtype=np.float32)[:, None]
+    blue = np.array([0.45, 0.68, 1], np.float32) ** rng.uniform(0, 1.2) * rng.uniform(0.6, 1.05)
+    pale = rng.uniform(0, 0.9) * down + rng.uniform(0, 0.12) * smooth_field(rng, (height, width), 5)
+    sky = to_bytes(blue + (1 - blue) * pale[..., None])
+    cover = np.clip((skyline - down) * height, 0, 1)
+    return cv2.blendLinear(sky, picture, cover, 1 - cover)
 
 
 def regrade(rng: Random, picture: Array) -> Array:

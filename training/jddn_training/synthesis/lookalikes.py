@@ -21,11 +21,15 @@ from jddn_training.synthesis.sampling import (
 def add_lookalike(rng: Random, picture: Array, broad: bool) -> Array:
     """Paint in something that looks like rain or (the only kind if `broad`) like mist."""
     size = (picture.shape[0], picture.shape[1])
+    if rng.random() < (0.4 if broad else 0.15):
+        return _road(rng, picture)
     if not broad and rng.random() < 0.3:
         return _facade(rng, picture)
     if not broad and rng.random() < 0.35:
         return pick(rng, (_stretched, _stretched, _tiled))(rng, picture)
-    painters = (_wall, _sky) if broad else (_wall, _sky, _fence, _grain, _grass, _grass, _text)
+    painters = (
+        (_wall, _sky) if broad else (_wall, _sky, _fence, _grain, _grass, _grass, _text, _poles)
+    )
     colour, opacity = pick(rng, painters)(rng, size)
     paint = np.clip(np.broadcast_to(colour * 255, picture.shape), 0, 255).astype(np.uint8)
     return cv2.blendLinear(paint, picture, opacity, 1 - opacity)
@@ -63,6 +67,44 @@ def _facade(rng: Random, picture: Array) -> Array:
     wall = to_bytes(shade[..., None] * _paint(rng, low=0.5) * 1.1)
     opacity = np.maximum(_panel(rng, size), rng.random() < 0.4) * np.float32(rng.uniform(0.75, 1))
     return cv2.blendLinear(wall, picture, opacity, 1 - opacity)
+
+
+def _road(rng: Random, picture: Array) -> Array:
+    """Lanes in perspective, with solid and dashed markings."""
+    size = (picture.shape[0], picture.shape[1])
+    y, x = np.mgrid[0 : 1 : size[0] * 1j, 0 : 1 : size[1] * 1j].astype(np.float32)
+    nearness = np.maximum(y + log_uniform(rng, 0.1, 3) - 0.4, 1e-3)
+    nearness /= nearness.max()
+    lane = np.float32(log_uniform(rng, 0.2, 1.3)) * nearness
+    bend = rng.normal(0, 0.5) * (y - 0.5) + rng.normal(0, 0.2) * (1 - y) ** 3
+    across = (x - np.float32(rng.uniform(0.1, 0.9)) - bend) / lane
+    edges = -rng.integers(1, 3), rng.integers(0, 3)
+    line, dash = np.rint(across), log_uniform(rng, 0.8, 8) / nearness / (1 / np.median(nearness) - 0.9)
+    solid = (line <= edges[0]) | (line >= edges[1]) & (rng.random() < 0.6)
+    drawn = solid | ((dash + rng.random() * line) % 1 < rng.uniform(0.25, 0.7))
+    pixels = lane * size[1]
+    paint = drawn * np.clip(
+        (log_uniform(rng, 0.008, 0.04) - abs(across - line)) * pixels + 0.5, 0, 1
+    )
+    cover = np.clip((np.minimum(across - edges[0], edges[1] - across) + 0.15) * pixels, 0, 1)
+    wear = sum(rng.uniform(0, 0.05) * smooth_field(rng, size, cells) for cells in (3, 12, 48))
+    asphalt = rng.uniform(0.15, 0.8) * (1 + wear + rng.normal(0, 0.15) * (y - 0.5))
+    level = asphalt + (rng.uniform(0.8, 1.05) - asphalt) * paint * rng.uniform(0.4, 1)
+    soft = cv2.GaussianBlur(level.astype(np.float32), (0, 0), log_uniform(rng, 0.3, 1.2))
+    cover = (cover * (nearness > 0.03)).astype(np.float32)
+    return cv2.blendLinear(to_bytes(soft[..., None] * tint(rng, 0.03)), picture, cover, 1 - cover)
+
+
+def _poles(rng: Random, size: Size) -> tuple[Array, Array]:
+    """Masts, stems and cables: opaque, and longer than a streak of their width."""
+    mask = np.zeros(size, np.uint8)
+    for _ in range(rng.integers(1, 6)):
+        foot = rng.uniform((0, 0.7), (1, 1.2)) * size[::-1]
+        top = foot - size[0] * rng.uniform(0.6, 1.4) * np.array([rng.normal(0, 0.25), 1])
+        ends = [np.array([foot, top], np.int32)]
+        cv2.polylines(mask, ends, False, (255,), round(log_uniform(rng, 1, 9)), cv2.LINE_AA)
+    soft = cv2.GaussianBlur(mask / np.float32(255), (0, 0), log_uniform(rng, 0.3, 1.5))
+    return _paint(rng, low=0.5), soft
 
 
 def _paint(rng: Random, low: float = 0.15) -> Array:

@@ -34,21 +34,22 @@ def scene_depth(rng: Random, picture: Array) -> Array:
         unlike = np.abs(soft - soft[y, x]).sum(2) + 0.15 * smooth_field(rng, _COARSE, 3)
         thing = cv2.medianBlur((unlike < rng.uniform(0.1, 0.4)).astype(np.uint8), 5)
         depth = np.where(thing, np.minimum(depth, np.float32(rng.uniform(0, 0.4) ** 2)), depth)
-    if rng.random() < 0.8:
+    if rng.random() < 0.85:
         flat = cv2.blur(np.abs(small - soft).sum(2), (3, 3)) < 0.035
-        pale = (soft[..., 2] > 0.5) & (soft[..., 2] > soft[..., 0] - 0.05)
+        pale = (soft[..., 2] > 0.45) & (soft[..., 2] > soft[..., 0] - 0.05)
         regions = cv2.connectedComponents((flat & pale).astype(np.uint8))[1]
         sky = cv2.dilate(
             (np.isin(regions, regions[0]) & (regions > 0)).astype(np.uint8), np.ones((3, 3))
         )
-        depth = np.where(sky, np.float32(1), depth)
+        nearer = log_uniform(rng, 0.25, 1) if sky.mean() > 0.05 else 1
+        depth = np.where(sky, np.float32(1), depth * np.float32(nearer))
     return cv2.resize(depth, size[::-1])
 
 
 def fog(rng: Random, depth: Array) -> Array:
     """Transmission that falls with distance, from a foreground that may be quite clear."""
     nearest = rng.choice((0, rng.uniform(0, 0.25), log_uniform(rng, 0.15, 1.3)))
-    return np.asarray(np.exp(-np.float32(nearest) - log_uniform(rng, 0.5, 4) * depth))
+    return np.asarray(np.exp(-np.float32(nearest) - log_uniform(rng, 0.5, 5) * depth))
 
 
 def in_linear_light(picture: Array, through: Array, light: Array) -> Array:

@@ -13,7 +13,6 @@ from jddn_training.synthesis.scene import Scene
 
 STREAK_AREAS = ((0, 60), (60, 300), (300, 600))
 ORIENTATIONS = np.radians(np.linspace(-30, 30, 11))
-_LEAST_SEEN = 0.12
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ PRESETS = {
     "drizzle": Preset(rain=1, mist=0, strength=0.5),
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
-    "fog": Preset(rain=0.25, mist=1, fog=0.5, dark_mist=0, graphics=0),
+    "fog": Preset(rain=0.25, mist=1, fog=0.6, dark_mist=0, graphics=0),
     "dry": Preset(rain=0, mist=0, lookalikes=0.6, graphics=0.45),  # plain photos teach little
     "smrnet": Preset(rain=1, mist=0, graphics=0, layered=True),
     "smrnet-veil": Preset(rain=1, mist=1, graphics=0, layered=True),
@@ -64,7 +63,7 @@ def render(
 
     views = [picture]
     if misty and rng.random() < preset.fog:
-        views = _fogged(rng, picture, preset, depth)
+        views.append(_fogged(rng, picture, preset, depth))
     elif misty:
         views.append(mist.scatter(picture, *_veil(rng, picture, preset, depth)))
     streakless_index = len(views) - 1
@@ -85,14 +84,12 @@ def _veil(rng: Random, picture: Array, preset: Preset, depth: Array | None) -> t
     return mist.transmission(rng, depth), mist.airlight(rng, picture, preset.dark_mist)
 
 
-def _fogged(rng: Random, picture: Array, preset: Preset, depth: Array | None) -> list[Array]:
-    """The target and the foggy view. What fog hides altogether stays hidden in the target."""
+def _fogged(rng: Random, picture: Array, preset: Preset, depth: Array | None) -> Array:
     through = mist.fog(rng, mist.scene_depth(rng, picture) if depth is None else depth)
     light = mist.airlight(rng, picture, preset.dark_mist)
     light = mist.smog(rng, light) if rng.random() < 0.15 else light
-    scatter = mist.in_linear_light if rng.random() < 0.4 else mist.scatter
-    left = np.minimum(through / _LEAST_SEEN, 1)
-    return [scatter(picture, left, light), scatter(picture, through, light)]
+    scatter = mist.in_linear_light if rng.random() < 0.5 else mist.scatter
+    return scatter(picture, through, light)
 
 
 def _layered(rng: Random, clean: Array, picture: Array, veil: tuple[Array, Array] | None) -> Scene:
