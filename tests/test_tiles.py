@@ -75,7 +75,7 @@ def test_each_depth_gets_the_whole_files_own_output(model, weather):
     session = providers.cpu_session(model_path(model).read_bytes())
     expected = session.run(None, {"image": to_tensor(image)})[0][0].transpose(1, 2, 0)
     derainer = Derainer(model, "cpu", "fp32")
-    for given in (image, image * np.uint16(257), image / 255):
-        white = white_of(given.dtype)
+    for picture in (image, image * np.uint16(257), image / 255):
+        white = white_of(picture.dtype)
         rounding = 0.5 / white if white > 1 else 0
-        assert np.abs(derainer(given) / white - expected).max() < rounding + 1e-4
+        assert np.abs(derainer(picture) / white - expected).max() < rounding + 1e-4

@@ -154,6 +154,7 @@ def _open(model: bytes, threads: int, providers: list[Any]) -> Session:
     options.enable_mem_pattern = False  # it takes a second block of memory for each new shape
     # Idle threads would otherwise spin on cores that decoding and encoding need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
     try:
         return onnxruntime().InferenceSession(
             model, options, providers=providers, enable_fallback=False

@@ -46,14 +46,15 @@ def without_mist(rgb: Array, survey: Tensors) -> Array:
 
 
 def _unveiled(planes: Iterable[Array], gain: Array, light: Array, dtype: np.dtype[Any]) -> Array:
-    """(picture − light) × gain + light. The planes are on `dtype`'s scale, and `light` on 0 to 1."""
+    """(picture − light) × gain + light. The planes have `dtype`'s scale, and `light` 0 to 1."""
     excess = gain - 1
 
     def lifted(plane: Array, level: float) -> Array:
         gained = cv2.multiply(plane, gain, dtype=cv2.CV_32F)
         return cv2.addWeighted(gained, 1, excess, -level, 0, dtype=depth_of(dtype))
 
-    return _merged(map(lifted, planes, (light.ravel() * white_of(dtype)).tolist()), dtype)
+    levels = (light.ravel() * white_of(dtype)).tolist()
+    return _merged(map(lifted, planes, levels, strict=True), dtype)
 
 
 def _merged(planes: Iterable[Array], dtype: np.dtype[Any]) -> Array:
