@@ -148,9 +148,10 @@ def test_muon_takes_the_hidden_kernels_and_adam_the_rest():
 
 def test_a_deeper_network_starts_where_the_recipes_checkpoint_is(tiny_run):
     content = checkpoint.read(tiny_run / "best.pt")
-    deeper = networks.build("jddn-fast", content["settings"] | {"blocks_up": [2, 1, 1]})
+    more = {"widths": [8, 8, 8, 8], "blocks_down": [1, 0, 0, 1], "blocks_up": [2, 1, 1, 1]}
+    deeper = networks.build("jddn-fast", content["settings"] | more)
     checkpoint.load_matching_layers(deeper, content)
-    image = torch.rand(1, 3, 24, 24)
+    image = torch.rand(1, 3, 32, 32)
     assert torch.equal(
         deeper(image)["clean"], checkpoint.load_network(tiny_run / "best.pt")(image)["clean"]
     )

@@ -23,7 +23,8 @@ def main(name: str, weights: Path, images: Path) -> None:
     """NAME is a stem in manifest.toml. All four files are replaced, or none."""
     with tempfile.TemporaryDirectory() as folder:
         base = Path(folder) / name
-        checkpoint.save(base.with_suffix(".pt"), checkpoint.load_network(weights))
+        # Rounded to 16 bits, weights do the same and take half the room in a wheel.
+        checkpoint.save(base.with_suffix(".pt"), checkpoint.load_network(weights).half().float())
         export.main(["--ckpt", str(base.with_suffix(".pt"))], standalone_mode=False)
         for precision in ("fp16", "int8"):
             converted = base.with_suffix(f".{precision}.onnx")

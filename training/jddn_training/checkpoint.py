@@ -51,7 +51,7 @@ def load_weights(network: Network, content: dict[str, Any]) -> None:
 
 
 def load_matching_layers(network: Network, content: dict[str, Any]) -> None:
-    """Added residual blocks start as the identity, so a deeper network begins where this one is."""
+    """Added blocks and scales start idle, so a deeper network begins where this one is."""
     own = network.state_dict()
     matching = {
         name: weight
@@ -62,6 +62,8 @@ def load_matching_layers(network: Network, content: dict[str, Any]) -> None:
     for name, module in network.named_modules():
         if isinstance(module, ResBlock) and f"{name}.second.weight" not in matching:
             zeroed(module.second)
+        elif name.startswith("rain_part.up.") and f"{name}.weight" not in matching:
+            zeroed(module)
 
 
 def load_network(path: Path) -> Network:

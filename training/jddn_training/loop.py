@@ -118,7 +118,7 @@ class Trainer:
         for optimizer, state in zip(self._optimizers, self._saved_optimizers, strict=False):
             optimizer.load_state_dict(state)
         self._saved_optimizers = []
-        objective = objective_for(network, phase.part)
+        objective = objective_for(network, phase.part, phase.harm_weight)
         seed = [self._recipe.seed, progress.steps, world.rank]
         batches = loader.batches(self._data, phase, objective, seed, world, self._teacher)
         with closing(batches):

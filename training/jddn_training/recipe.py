@@ -72,6 +72,8 @@ class Phase(Settings):
     """How often a patch is enlarged, rain and all, as in a photo of many megapixels."""
     never_enlarged: tuple[str, ...] = ()
     """Sources. Enlarged, the densest rain looks like a ribbed facade."""
+    harm_weight: float = Field(default=0, ge=0)
+    """Of the RMS change to a dry patch. For late phases: a weak network learns to do nothing."""
     reuse: PositiveInt = 1
     """How often a batch is used on average, where rendering costs more than the network."""
     optimizer: Literal["adam", "muon"] = "muon"

@@ -51,8 +51,6 @@ class JddnFastSettings(Settings):
     """In the loss, beside the logarithm of the squared error."""
     error_floor: PositiveFloat = 2e-4
     """Under that logarithm. A lower one gives faint rain and dry pictures more weight."""
-    harm_weight: NonNegativeFloat = 0
-    """Of the RMS change to a dry patch. The logarithm alone would let the worst ones go."""
 
     @property
     def strides(self) -> list[int]:

@@ -13,7 +13,7 @@ from jddn_training.recipe import Part
 
 __all__ = ["Objective", "objective_for"]
 
-_BY_ARCHITECTURE: dict[str, Callable[[Any, Part], Objective]] = {
+_BY_ARCHITECTURE: dict[str, Callable[[Any, Part, float], Objective]] = {
     "jddn": JddnObjective,
     "jddn-fast": JddnFastObjective,
     "jddn-temporal": TemporalObjective,
@@ -22,5 +22,5 @@ _BY_ARCHITECTURE: dict[str, Callable[[Any, Part], Objective]] = {
 }
 
 
-def objective_for(network: Network, part: Part) -> Objective:
-    return _BY_ARCHITECTURE[network.architecture](network, part)
+def objective_for(network: Network, part: Part, harm_weight: float = 0) -> Objective:
+    return _BY_ARCHITECTURE[network.architecture](network, part, harm_weight)

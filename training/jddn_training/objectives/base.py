@@ -12,9 +12,9 @@ from jddn_training.recipe import Part
 class Objective[N: Network = Any](nn.Module):
     """A module, since DistributedDataParallel only sees what goes through `forward`."""
 
-    def __init__(self, network: N, part: Part) -> None:
+    def __init__(self, network: N, part: Part, harm_weight: float = 0) -> None:
         super().__init__()
-        self.network, self.part = network, part
+        self.network, self.part, self.harm_weight = network, part, harm_weight
 
     @property
     def fields(self) -> tuple[str, ...]:

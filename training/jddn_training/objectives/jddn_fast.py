@@ -72,7 +72,7 @@ class JddnFastObjective(Objective[JddnFast]):
             losses.is_dry(batch["rainy"], target) * (losses.mse(result, target) / floor + 1).sqrt()
         )
         loss = losses.restoration(result, target, settings.ssim_weight, floor)
-        return loss + settings.harm_weight * harm
+        return loss + self.harm_weight * harm
 
 
 def _sampled(overview: Tensor) -> Tensor:

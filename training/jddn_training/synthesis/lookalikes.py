@@ -79,7 +79,10 @@ def _road(rng: Random, picture: Array) -> Array:
     bend = rng.normal(0, 0.5) * (y - 0.5) + rng.normal(0, 0.2) * (1 - y) ** 3
     across = (x - np.float32(rng.uniform(0.1, 0.9)) - bend) / lane
     edges = -rng.integers(1, 3), rng.integers(0, 3)
-    line, dash = np.rint(across), log_uniform(rng, 0.8, 8) / nearness / (1 / np.median(nearness) - 0.9)
+    line, dash = (
+        np.rint(across),
+        log_uniform(rng, 0.8, 8) / nearness / (1 / np.median(nearness) - 0.9),
+    )
     solid = (line <= edges[0]) | (line >= edges[1]) & (rng.random() < 0.6)
     drawn = solid | ((dash + rng.random() * line) % 1 < rng.uniform(0.25, 0.7))
     pixels = lane * size[1]
