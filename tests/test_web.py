@@ -220,7 +220,8 @@ def test_the_same_file_runs_again(page):
     choose(page, path)
     first = page.get_attribute("#save", "href")
     assert page.input_value("#file") == ""  # or a browser would see no change
-    choose(page, path)
+    serve(page, "model.onnx", status=404)  # it stays loaded
+    cleaned(page, path)
     assert page.get_attribute("#save", "href") != first
 
 

@@ -36,10 +36,11 @@ export async function loadModel(path) {
 }
 
 /** A cleaned copy of an ImageData. Its alpha stays as it is, and a grey one stays grey. */
-export async function derain(model, { data, width, height }, onProgress) {
+export async function derain(model, image, onProgress) {
+  const { data, width, height } = image;
   const pixel = (channel, y, x) => data[4 * (y * width + x) + channel] / 255;
-  const grey = data.every((value, i) => i % 4 > 1 || value === data[i + 1]);
   const clean = new ImageData(data.slice(), width, height);
+  const grey = data.every((value, i) => i % 4 > 1 || value === data[i + 1]);
 
   // Mist and light are estimated once, so that tiles do not differ in brightness.
   const side = model.overviewSize;
@@ -49,21 +50,16 @@ export async function derain(model, { data, width, height }, onProgress) {
 
   const tiles = spans(height, model).flatMap((rows) => spans(width, model).map((c) => [rows, c]));
   for (const [index, [rows, columns]] of tiles.entries()) {
-    const tile = (channels, read) =>
-      tensor(channels, rows.length, columns.length, (c, y, x) =>
-        read(c, rows.start + y, columns.start + x));
-    const feeds = { image: tile(3, pixel) };
+    const feeds = { image: cutOut(image, rows, columns) };
     for (const [name, map] of Object.entries(found ?? {})) {
       const [, channels, ...size] = map.dims;
-      const uniform = map.size === channels;
-      feeds[name] = uniform ? map : tile(channels, resized(reader(map), size, [height, width]));
+      const read = resized(reader(map), size, [height, width]);
+      const uniform = map.size === channels || map.data.every((value) => value === 0);
+      feeds[name] = uniform || tiles.length === 1 ? map // the graph stretches it alike
+        : tensor(channels, rows.length, columns.length, (c, y, x) =>
+          read(c, rows.start + y, columns.start + x));
     }
-    const colour = reader((await model.local.run(feeds)).clean);
-    const read = grey ? luma(colour) : colour;
-    for (let y = rows.from; y < rows.to; y++)
-      for (let x = columns.from; x < columns.to; x++)
-        for (let c = 0; c < 3; c++)
-          clean.data[4 * (y * width + x) + c] = 255 * read(c, y - rows.start, x - columns.start);
+    paste((await model.local.run(feeds)).clean, clean, rows, columns, grey);
     onProgress((index + 1) / tiles.length);
   }
   return clean;
@@ -84,6 +80,26 @@ function spans(total, { margin, alignment }) {
   });
 }
 
+function cutOut({ data, width }, rows, columns) {
+  const planes = new Float32Array(3 * rows.length * columns.length);
+  for (let c = 0, i = 0; c < 3; c++)
+    for (let y = 0; y < rows.length; y++) {
+      const first = 4 * ((rows.start + y) * width + columns.start) + c;
+      for (let x = 0; x < columns.length; x++) planes[i++] = data[first + 4 * x] / 255;
+    }
+  return new ort.Tensor("float32", planes, [1, 3, rows.length, columns.length]);
+}
+
+function paste({ data: planes }, { data, width }, rows, columns, grey) {
+  const area = rows.length * columns.length;
+  for (let y = rows.from; y < rows.to; y++)
+    for (let x = columns.from; x < columns.to; x++) {
+      const i = (y - rows.start) * columns.length + x - columns.start, at = 4 * (y * width + x);
+      const luma = 0.299 * planes[i] + 0.587 * planes[i + area] + 0.114 * planes[i + 2 * area];
+      for (let c = 0; c < 3; c++) data[at + c] = 255 * (grey ? luma : planes[i + c * area]);
+    }
+}
+
 function tensor(channels, height, width, read) {
   const data = new Float32Array(channels * height * width);
   for (let c = 0, i = 0; c < channels; c++)
@@ -93,10 +109,6 @@ function tensor(channels, height, width, read) {
 
 function reader({ data, dims: [, , height, width] }) {
   return (c, y, x) => data[(c * height + y) * width + x];
-}
-
-function luma(read) {
-  return (_, y, x) => 0.299 * read(0, y, x) + 0.587 * read(1, y, x) + 0.114 * read(2, y, x);
 }
 
 /** Bilinear sampling with half-pixel centres, as the graph's Resize does it. */

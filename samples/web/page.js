@@ -20,7 +20,7 @@ async function offerModels() {
 async function choose(file) {
   if (!file) return;
   chosen = file;
-  worker?.terminate(); // a newer photo replaces one in progress
+  if (!element("progress").hidden) stop(); // a newer photo replaces one in progress
   element("status").textContent = `Cleaning ${file.name}…`;
   element("progress").removeAttribute("value");
   element("progress").hidden = false;
@@ -35,19 +35,29 @@ async function choose(file) {
 }
 
 function clean(file) {
-  worker = new Worker("worker.js", { type: "module" });
+  worker ??= new Worker("worker.js", { type: "module" });
   worker.onerror = () =>
-    finish(file, "Part of this page is missing. Run npm install in its folder, and try again.");
+    fail(file, "Part of this page is missing. Run npm install in its folder, and try again.");
   worker.onmessage = ({ data }) => {
-    if (data.refusal) finish(file, data.refusal);
+    if (data.refusal) fail(file, data.refusal);
     else if (data.after) show(file, data);
     else element("progress").value = data.progress;
   };
   worker.postMessage({ file, path: element("model").value || "model.onnx" });
 }
 
-function finish(file, message) {
+/** A worker is otherwise kept, since it takes longer to start than a small photo to clean. */
+function stop() {
   worker?.terminate();
+  worker = undefined;
+}
+
+function fail(file, message) {
+  stop();
+  finish(file, message);
+}
+
+function finish(file, message) {
   element("status").textContent = `${file.name}: ${message}`;
   element("progress").hidden = true;
 }
@@ -78,7 +88,10 @@ element("file").onchange = ({ target }) => {
   choose(target.files[0]);
   target.value = ""; // or choosing the same file again would be no change
 };
-element("model").onchange = () => choose(chosen);
+element("model").onchange = () => {
+  stop();
+  choose(chosen);
+};
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();

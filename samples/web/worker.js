@@ -6,10 +6,11 @@ import { Refusal } from "./refusal.js";
 import { fillBlankPixels } from "./transparency.js";
 
 const UNEXPECTED = "Cleaning failed, perhaps for lack of memory. Try a smaller photo.";
+let loading; // the page starts a new worker for another model
 
 onmessage = async ({ data: { file, path } }) => {
   try {
-    const [photo, model] = await Promise.all([readPhoto(file), loadModel(path)]);
+    const [photo, model] = await Promise.all([readPhoto(file), (loading ??= loadModel(path))]);
     // Written as the result is, since browsers differ in how they turn and colour the file itself.
     const before = await writePhoto(photo, photo.image);
     fillBlankPixels(photo.image);
