@@ -109,15 +109,23 @@ def _is_cut(frame: Array, aligned: Array) -> bool:
 
 def enlarged(flow: Array, size: tuple[int, ...]) -> Array:
     """The flow for frames of this height and width."""
-    zoom = (size[1] / flow.shape[1], size[0] / flow.shape[0])
-    return cv2.resize(cv2.transform(flow, np.diag(zoom)), (size[1], size[0]))
+    return cv2.merge(_enlarged_planes(flow, size))
 
 
 def warped(luma: Array, flow: Array) -> Array:
     """A neighbour, aligned with the frame that `flow` starts from."""
-    return _sampled(luma, enlarged(flow, luma.shape))
+    return _sampled(luma, *_enlarged_planes(flow, luma.shape))
 
 
-def _sampled(picture: Array, flow: Array) -> Array:
+def _enlarged_planes(flow: Array, size: tuple[int, ...]) -> list[Array]:
+    """Across and down. Apart, they are quicker to enlarge."""
+    return [
+        cv2.resize(plane * np.float32(size[axis] / flow.shape[axis]), (size[1], size[0]))
+        for axis, plane in zip((1, 0), cv2.split(flow), strict=True)
+    ]
+
+
+def _sampled(picture: Array, flow: Array, down: Array | None = None) -> Array:
+    """`flow` has both directions, unless `down` is given."""
     flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(picture, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.remap(picture, flow, down, flags, borderMode=cv2.BORDER_REPLICATE)
