@@ -12,11 +12,17 @@ import numpy as np
 
 from jddn.arrays import Array
 from jddn.errors import JddnError
-from jddn_evaluation.metrics import local_moments, windowed
+from jddn_evaluation.metrics import windowed
 
 SMALLEST_SIDE = 41
 _TINY = 1e-8
 _SCALES = _ORIENTATIONS = 4
+
+
+def _local_moments(x: Array, y: Array, window: int, sigma: float) -> tuple[Array, Array, Array]:
+    """Both variances and the covariance."""
+    mean_x, mean_y, xx, yy, xy = (windowed(v, window, sigma) for v in (x, y, x * x, y * y, x * y))
+    return xx - mean_x**2, yy - mean_y**2, xy - mean_x * mean_y
 
 
 def vif(picture: Array, reference: Array) -> float:
@@ -29,7 +35,7 @@ def vif(picture: Array, reference: Array) -> float:
             picture, reference = (
                 windowed(side, window, window / 5)[::2, ::2] for side in (picture, reference)
             )
-        _, _, variance, signal, covariance = local_moments(picture, reference, window, window / 5)
+        variance, signal, covariance = _local_moments(picture, reference, window, window / 5)
         signal = np.where(signal < _TINY, 0, signal)
         gain = np.where((signal > 0) & (covariance > 0), covariance / (signal + _TINY), 0)
         distortion = np.maximum(variance - gain * covariance, _TINY)

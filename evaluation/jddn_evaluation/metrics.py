@@ -38,16 +38,16 @@ def windowed(picture: Array, window: int, sigma: float) -> Array:
     return blurred[edge : picture.shape[0] - edge, edge : picture.shape[1] - edge]
 
 
-def local_moments(x: Array, y: Array, window: int, sigma: float) -> tuple[Array, ...]:
-    """Both means, both variances and the covariance."""
-    mean_x, mean_y, xx, yy, xy = (windowed(v, window, sigma) for v in (x, y, x * x, y * y, x * y))
-    return mean_x, mean_y, xx - mean_x**2, yy - mean_y**2, xy - mean_x * mean_y
-
-
 def ssim(picture: Array, reference: Array) -> float:
     """Wang et al. 2004. A picture smaller than the window gets the largest window that fits."""
     window = min(SSIM_WINDOW, (min(picture.shape[:2]) - 1) | 1)
-    mean_x, mean_y, var_x, var_y, covariance = local_moments(picture, reference, window, SSIM_SIGMA)
+    # Only the variances' sum is needed, which saves a blur.
+    mean_x, mean_y, squares, products = (
+        windowed(each, window, SSIM_SIGMA)
+        for each in (picture, reference, picture**2 + reference**2, picture * reference)
+    )
+    mean_squares, mean_product = mean_x**2 + mean_y**2, mean_x * mean_y
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
-    brightness = (2 * mean_x * mean_y + c1) / (mean_x**2 + mean_y**2 + c1)
-    return float(np.mean(brightness * (2 * covariance + c2) / (var_x + var_y + c2)))
+    brightness = (2 * mean_product + c1) / (mean_squares + c1)
+    structure = (2 * (products - mean_product) + c2) / (squares - mean_squares + c2)
+    return float(np.mean(brightness * structure))
