@@ -4,20 +4,18 @@ import itertools
 import re
 import socket
 import subprocess
-import sysconfig
 import tempfile
 import threading
 import time
 from contextlib import suppress
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import click
 import psutil
 
-from benchmarks.command import HD
-from benchmarks.measuring import rainy_picture
+from benchmarks.inputs import HD, rainy_picture
+from benchmarks.measuring import script
 from benchmarks.tables import print_table
 
 RATE = 25
@@ -58,7 +56,7 @@ def main(model: str, seconds: int) -> None:
     """Report the rate that jddn-run holds, and its memory. The machine should be idle."""
     with socket.create_server(("127.0.0.1", 0)) as server, tempfile.TemporaryDirectory() as folder:
         threading.Thread(target=_serve, args=[server, _encoded_frames()], daemon=True).start()
-        command = [str(Path(sysconfig.get_path("scripts")) / "jddn-run")]
+        command = [script("jddn-run")]
         command += [f"http://127.0.0.1:{server.getsockname()[1]}", "-o", folder]
         command += ["--model", model, "--duration", str(seconds)]
         started, memory, busy = time.monotonic(), [], 0.0

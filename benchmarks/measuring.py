@@ -1,25 +1,96 @@
-"""Clocks, memory and pictures for the benchmark."""
+"""Clocks and memory for the benchmark."""
 
 import ctypes
 import platform
-import subprocess
+import sysconfig
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 
-import numpy as np
 import psutil
-import torch
-from skimage import data
-from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
-from jddn.arrays import Array
-from jddn_training.synthesis.presets import PRESETS, render
+type Task = Callable[[], object]
 
-Task = Callable[[], object]
-_SECONDS_A_TURN = 0.25
+_SECONDS_A_TURN = 0.15
+_WARM_UP_SECONDS = 1
+"""A first call that takes longer is no slower than the rest, so it counts."""
+
+
+@dataclass(frozen=True)
+class Timer:
+    rounds: int
+    longest: float
+    """Seconds. A task is left out if one call would take longer, and a sixth ends its turns."""
+
+    def take_turns[K](self, tasks: Mapping[K, Task]) -> dict[K, float]:
+        """Median seconds of each task. Taking turns lets a noisy neighbour hit all alike."""
+        times: dict[K, list[float]] = {key: [] for key in tasks}
+        for turn in range(self.rounds):
+            for key, task in tasks.items():
+                if sum(times[key]) > self.longest / 6:
+                    continue
+                time.sleep(0.03)  # the task before may have left threads spinning
+                if not turn and (first := _seconds(task)) > _WARM_UP_SECONDS:
+                    times[key].append(first)
+                    continue
+                end = time.perf_counter() + _SECONDS_A_TURN
+                while time.perf_counter() < end:
+                    times[key].append(_seconds(task))
+        return {key: median(values) for key, values in times.items()}
+
+    def at_each_size[K](
+        self, sizes: Iterable[tuple[int, Mapping[K, Task]]]
+    ) -> Iterator[dict[K, float]]:
+        """Takes each size's pixels and tasks, from the smallest up."""
+        earlier: dict[K, list[tuple[int, float]]] = {}
+        for pixels, tasks in sizes:
+            quick = [k for k in tasks if _extended(earlier.get(k, []), pixels) <= self.longest]
+            times = self.take_turns({key: tasks[key] for key in quick})
+            for key, seconds in times.items():
+                earlier.setdefault(key, []).append((pixels, seconds))
+            yield times
+
+
+def _extended(points: list[tuple[int, float]], x: int) -> float:
+    """Along the line from the first point to the last, which leaves fixed costs fixed."""
+    if len(points) < 2:
+        return 0
+    (x0, y0), *_, (x1, y1) = points
+    return y1 + (y1 - y0) * (x - x1) / (x1 - x0)
+
+
+def _seconds(task: Task) -> float:
+    started = time.perf_counter()
+    task()
+    return time.perf_counter() - started
+
+
+def script(name: str) -> str:
+    return str(Path(sysconfig.get_path("scripts")) / name)
+
+
+class Command:
+    """A task that runs one of our commands in a new, empty folder."""
+
+    def __init__(self, name: str, *arguments: object) -> None:
+        self._line = [script(name), *map(str, arguments)]
+        self.peak = 0.0
+        """MiB resident, sampled every 5 ms."""
+
+    def __call__(self) -> None:
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+            with psutil.Popen(self._line, cwd=folder, stdout=log, stderr=log) as process:
+                while process.poll() is None:
+                    with suppress(psutil.NoSuchProcess):
+                        self.peak = max(self.peak, process.memory_info().rss / 2**20)
+                    time.sleep(0.005)
+            if process.returncode:
+                log.seek(0)
+                raise RuntimeError(f"{self._line} failed: {log.read()}")
 
 
 def keep_freed_memory() -> None:
@@ -29,46 +100,3 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**31 - 1)
-
-
-def take_turns(tasks: dict[str, Task], rounds: int) -> dict[str, float]:
-    """Median seconds of each task. Taking turns lets a noisy neighbour hit all alike."""
-    times: dict[str, list[float]] = {name: [] for name in tasks}
-    for turn in range(rounds + 1):
-        for name, task in tasks.items():
-            time.sleep(0.05)  # the task before may have left threads spinning
-            turn_started = finished = time.perf_counter()
-            while finished - turn_started < _SECONDS_A_TURN:
-                started = time.perf_counter()
-                task()
-                finished = time.perf_counter()
-                if turn:  # the first round warms up
-                    times[name].append(finished - started)
-    return {name: median(values) for name, values in times.items()}
-
-
-def peak_mebibytes(command: Sequence[str]) -> float:
-    """Resident memory, sampled every 2 ms."""
-    peak = 0
-    with psutil.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.002)
-    assert process.returncode == 0, command
-    return peak / 2**20
-
-
-def operations(network: nn.Module, height: int, width: int) -> int:
-    """Floating-point operations for one picture: two to a multiply-add."""
-    device = next(network.parameters()).device
-    with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        network(torch.zeros(1, 3, height, width, device=device))
-    return int(counter.get_total_flops())
-
-
-def rainy_picture(height: int, width: int, seed: int = 0) -> Array:
-    """A photo that no model was trained or tuned on, mirrored to size so that it stays sharp."""
-    scene = np.roll(data.stereo_motorcycle()[0], 7 * seed, 1)
-    scene = np.pad(scene, ((0, height), (0, width), (0, 0)), "symmetric")[:height, :width]
-    return render(np.random.default_rng(seed), scene.copy(), PRESETS["rain"]).rainy

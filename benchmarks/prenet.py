@@ -1,9 +1,12 @@
 """The baseline's layers (Ren et al., CVPR 2019). Its time does not depend on its weights."""
 
+import warnings
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from jddn.models.contract import IMAGE
 from jddn_training.networks.blocks import conv
 
 PARAMETERS = 168_963
@@ -32,3 +35,16 @@ class PReNet(nn.Module):
                 x = F.relu(block(x) + x)
             estimate = self.head(x) + image
         return estimate
+
+
+def as_onnx() -> bytes:
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            PReNet().eval(),
+            (torch.zeros(1, 3, 40, 48),),
+            input_names=[IMAGE],
+            dynamic_shapes=({2: "height", 3: "width"},),
+            verbose=False,
+        )
+    assert program is not None
+    return bytes(program.model_proto.SerializeToString())
