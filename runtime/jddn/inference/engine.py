@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from jddn import graph
@@ -104,20 +103,19 @@ class Engine:
 
 def _paste(layers: Tensors, survey: Tensors, tile: tiles.Tile, results: Tensors) -> None:
     """Put the kept part of a tile's C×H×W outputs into the results."""
-    (rows, columns), clean, light = tile, results[CLEAN], None
-    if CLEAN not in layers and MIST in survey and survey[MIST].any():
-        mist = tiles.stretched_over(survey[MIST], clean.shape[:2], tile)[0, 0]
-        layers = layers | {MIST: cv2.resize(mist, (columns.length, rows.length))[None]}
-        light = survey[LIGHT]
+    (rows, columns), size, dtype = tile, results[CLEAN].shape[:2], results[CLEAN].dtype
+    misty = CLEAN not in layers and MIST in survey and survey[MIST].any()
     kept = {name: each[:, rows.kept_of_tile, columns.kept_of_tile] for name, each in layers.items()}
-    targets = {name: result[rows.kept, columns.kept] for name, result in results.items()}
-    for band in bands(*targets[CLEAN].shape[:2]):
+    for band in bands(*results[CLEAN][rows.kept, columns.kept].shape[:2]):
         planes = {name: each[:, band] for name, each in kept.items()}
-        for name, target in targets.items():
+        place = slice(rows.kept.start + band.start, rows.kept.start + band.stop), columns.kept
+        if misty:
+            planes[MIST] = tiles.stretched(survey[MIST][0, 0], size, *place)[None]
+        for name, result in results.items():
             if name in planes:
-                target[band] = (from_planes if name == CLEAN else as_map)(planes[name], clean.dtype)
+                result[place] = (from_planes if name == CLEAN else as_map)(planes[name], dtype)
             else:
-                target[band] = scattering.clean_of(planes, light, clean.dtype)
+                result[place] = scattering.clean_of(planes, survey[LIGHT] if misty else None, dtype)
 
 
 @contextmanager

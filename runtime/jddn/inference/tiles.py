@@ -163,24 +163,26 @@ def stretched_over(coarse: Array, size: tuple[int, ...], tile: Tile) -> Array:
     rows, columns = tile
     if coarse.shape[2:] == (1, 1) or (rows.length, columns.length) == size:
         return coarse  # the graph stretches it alike
-    y_scale, x_scale = coarse.shape[2] / size[0], coarse.shape[3] / size[1]
+    planes = [stretched(plane, size, rows.seen, columns.seen) for plane in coarse[0]]
+    return np.stack(planes)[None]
+
+
+def stretched(coarse: Array, size: tuple[int, ...], rows: slice, columns: slice) -> Array:
+    """A part of an h×w map, enlarged bilinearly to this size."""
+    y_scale, x_scale = coarse.shape[0] / size[0], coarse.shape[1] / size[1]
     to_coarse = np.array(
         [
             [x_scale, 0, (columns.start + 0.5) * x_scale - 0.5],
             [0, y_scale, (rows.start + 0.5) * y_scale - 0.5],
         ]
     )
-    planes = [
-        cv2.warpAffine(
-            plane,
-            to_coarse,
-            (columns.length, rows.length),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        for plane in coarse[0]
-    ]
-    return np.stack(planes)[None]
+    return cv2.warpAffine(
+        coarse,
+        to_coarse,
+        (columns.stop - columns.start, rows.stop - rows.start),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
 
 
 def sample_overview(image: Array, side: int) -> Array:
