@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from helpers import largest_difference, photo, psnr, with_mist, with_rain
 from jddn import Derainer, model_path
 from jddn.arrays import to_tensor, white_of
 from jddn.graph import read_info
-from jddn.inference import providers
+from jddn.inference import providers, tiles
 from jddn.inference.tiles import plan_tiles
 from jddn.models.contract import ModelInfo
 
@@ -20,10 +22,10 @@ from jddn.models.contract import ModelInfo
     fixed=st.sampled_from([(), (321, 481), (64, 64)]),
 )
 def test_tiles_are_alike_and_cover_each_pixel_once(height, width, side, fixed):
-    tiles = plan_tiles(height, width, side, ModelInfo("", "", 48, 8, 128, (), (), fixed))
-    assert len({(rows.length, columns.length) for rows, columns in tiles}) == 1
+    plan = plan_tiles(height, width, side, ModelInfo("", "", 48, 8, 128, (), (), fixed))
+    assert len({(rows.length, columns.length) for rows, columns in plan}) == 1
     covered = np.zeros((height, width), np.uint8)
-    for tile in tiles:
+    for tile in plan:
         covered[tile[0].kept, tile[1].kept] += 1
         for span, total in zip(tile, (height, width), strict=True):
             margin = 48 if not fixed or min(fixed) > 200 else 16
@@ -40,8 +42,8 @@ def test_tiles_are_alike_and_cover_each_pixel_once(height, width, side, fixed):
     alignment=st.sampled_from([1, 8, 32]),
 )
 def test_tiles_end_with_the_picture_and_stay_within_their_room(height, width, margin, alignment):
-    tiles = plan_tiles(height, width, 1000, ModelInfo("", "", margin, alignment, 128, (), ()))
-    rows, columns = tiles[-1]
+    plan = plan_tiles(height, width, 1000, ModelInfo("", "", margin, alignment, 128, (), ()))
+    rows, columns = plan[-1]
     assert (rows.seen.stop, columns.seen.stop) == (height, width)
     assert rows.start % alignment == columns.start % alignment == 0
     assert rows.length * columns.length < 1.2 * 1000**2
@@ -50,8 +52,8 @@ def test_tiles_end_with_the_picture_and_stay_within_their_room(height, width, ma
 @pytest.mark.parametrize(("margin", "most"), [(48, 1.13), (88, 1.2), (128, 1.21), (192, 1.35)])
 def test_margins_add_little_to_a_large_photo(margin, most):
     info = ModelInfo("", "int8", margin, 8, 128, (), ())
-    tiles = plan_tiles(4000, 6000, providers.Cpu().tiling(info).side, info)
-    assert sum(rows.length * columns.length for rows, columns in tiles) < most * 24e6
+    plan = plan_tiles(4000, 6000, providers.Cpu().tiling(info).side, info)
+    assert sum(rows.length * columns.length for rows, columns in plan) < most * 24e6
 
 
 @pytest.mark.parametrize("model", ["default", "rain100"])
@@ -79,3 +81,19 @@ def test_each_depth_gets_the_whole_files_own_output(model, weather):
         white = white_of(picture.dtype)
         rounding = 0.5 / white if white > 1 else 0
         assert np.abs(derainer(picture) / white - expected).max() < rounding + 1e-4
+
+
+def test_two_cores_take_a_tile_each(monkeypatch):
+    image, threads, run = with_rain(photo(40, 600)), [], providers.run
+    whole = Derainer("rain100", "cpu")(image)
+    info = read_info(model_path("rain100", "int8").read_bytes())
+    halves = plan_tiles(40, 600, 200, replace(info, fixed_size=(40, 352)))
+
+    def noting_threads(session, *arguments):
+        threads.append(session.get_session_options().intra_op_num_threads)
+        return run(session, *arguments)
+
+    monkeypatch.setattr(tiles, "plan_tiles", lambda *_: halves)
+    monkeypatch.setattr(providers, "run", noting_threads)
+    assert psnr(Derainer("rain100", "cpu", threads=2)(image), whole) > 50
+    assert threads == [1, 1]

@@ -19,14 +19,15 @@ from jddn.models.contract import CLEAN, IMAGE, LIGHT, MIST, RAIN
 class Engine:
     def __init__(self, path: Path, provider: providers.Provider) -> None:
         self._model, self._provider = path.read_bytes(), provider
-        self._sessions: dict[tuple[tuple[str, ...], ...], providers.Session] = {}
+        self._sessions: dict[tuple[object, ...], providers.Session] = {}
         self._lock = threading.Lock()
         with naming(path):
             self.info = graph.read_info(self._model)
             if self.info.follows_from_layers:
-                self._session((IMAGE,), (RAIN,))
+                self._session(provider, (IMAGE,), (RAIN,))
             else:
-                self._session((IMAGE, *self.info.neighbours, *self.info.whole_picture), (CLEAN,))
+                inputs = (IMAGE, *self.info.neighbours, *self.info.whole_picture)
+                self._session(provider, inputs, (CLEAN,))
         self._backoff = tiles.Backoff(provider.tiling(self.info))
 
     def survey(self, image: Array) -> Tensors:
@@ -35,7 +36,7 @@ class Engine:
             return {}
         overview = tiles.sample_overview(image, self.info.overview_size)
         with _reported():
-            return self._run({IMAGE: overview}, self.info.whole_picture)
+            return self._run(self._provider, {IMAGE: overview}, self.info.whole_picture)
 
     def restore(
         self, pictures: Tensors, survey: Tensors, keep_mist: bool = False, maps: Sequence[str] = ()
@@ -65,7 +66,10 @@ class Engine:
         count = min(tiling.batch, len(plan))
         # The last batch overlaps the one before, since CUDA is slow at each new shape.
         batches = [plan[min(n, len(plan) - count) :][:count] for n in range(0, len(plan), count)]
-        restore = partial(self._restore_batch, pictures, survey, results)
+        # No thread then waits for another, unless an odd tile would leave a core idle.
+        core_each = tiling.core_each and len(batches) % tiling.at_once == 0
+        provider = providers.Cpu(threads=1) if core_each else self._provider
+        restore = partial(self._restore_batch, provider, pictures, survey, results)
         if tiling.at_once == 1 or len(batches) == 1:
             list(map(restore, batches))
         else:
@@ -74,7 +78,12 @@ class Engine:
         return results
 
     def _restore_batch(
-        self, pictures: Tensors, survey: Tensors, results: Tensors, batch: list[tiles.Tile]
+        self,
+        provider: providers.Provider,
+        pictures: Tensors,
+        survey: Tensors,
+        results: Tensors,
+        batch: list[tiles.Tile],
     ) -> None:
         size = pictures[IMAGE].shape[:2]
         feeds = {
@@ -84,21 +93,25 @@ class Engine:
         if not self.info.follows_from_layers:
             for name, coarse in survey.items():
                 feeds[name] = _joined([tiles.stretched_over(coarse, size, tile) for tile in batch])
-            outputs = self._run(feeds, tuple(results))
+            outputs = self._run(provider, feeds, tuple(results))
         else:  # the rest is quicker outside the graph, and next to free without mist
-            outputs = feeds | self._run(feeds, (RAIN,))
+            outputs = feeds | self._run(provider, feeds, (RAIN,))
         for index, tile in enumerate(batch):
             _paste({name: tensor[index] for name, tensor in outputs.items()}, survey, tile, results)
 
-    def _run(self, feeds: Tensors, outputs: tuple[str, ...]) -> Tensors:
-        return providers.run(self._session(tuple(feeds), outputs), feeds, outputs)
+    def _run(
+        self, provider: providers.Provider, feeds: Tensors, outputs: tuple[str, ...]
+    ) -> Tensors:
+        return providers.run(self._session(provider, tuple(feeds), outputs), feeds, outputs)
 
-    def _session(self, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> providers.Session:
+    def _session(
+        self, provider: providers.Provider, inputs: tuple[str, ...], outputs: tuple[str, ...]
+    ) -> providers.Session:
         with self._lock:
-            if (inputs, outputs) not in self._sessions:
+            if (key := (provider, inputs, outputs)) not in self._sessions:
                 part = graph.cut(self._model, inputs, outputs)
-                self._sessions[inputs, outputs] = self._provider.open(part, self.info.precision)
-            return self._sessions[inputs, outputs]
+                self._sessions[key] = provider.open(part, self.info.precision)
+            return self._sessions[key]
 
 
 def _paste(layers: Tensors, survey: Tensors, tile: tiles.Tile, results: Tensors) -> None:

@@ -63,7 +63,8 @@ class Cpu:
         if info.tile_margin > side // 13:
             return Tiling(round(side * 2**0.5))  # wide margins would be most of a small tile
         # In int8, serial operators leave cores idle, which a second tile fills.
-        return Tiling(side, at_once=2 if int8 and self.threads != 1 else 1)
+        cores = self.threads or os.process_cpu_count() or 1
+        return Tiling(side, at_once=2, core_each=cores == 2) if int8 and cores > 1 else Tiling(side)
 
 
 @dataclass(frozen=True)

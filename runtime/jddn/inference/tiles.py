@@ -42,6 +42,8 @@ class Tiling:
     batch: int = 1
     at_once: int = 1
     """Batches in flight."""
+    core_each: bool = False
+    """Whether those are as many as the cores."""
 
     def halved(self) -> Tiling | None:
         if self.batch > 1 or self.at_once > 1:
