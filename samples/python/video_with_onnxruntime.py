@@ -23,7 +23,7 @@ session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]
 flow_pixels = int(session.get_modelmeta().custom_metadata_map["jddn.flow_pixels"])
 search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
 search.setFinestScale(0)
-search.setGradientDescentIterations(6)
+search.setGradientDescentIterations(3)
 
 
 def grey(frame):
@@ -33,7 +33,8 @@ def grey(frame):
 def reduced(frame):
     factor = max(2, math.ceil(math.sqrt(frame[..., 0].size / flow_pixels)))
     height, width = (max(32, side // factor) for side in frame.shape[:2])
-    whole_cells = grey(frame)[: height * factor, : width * factor]
+    opened = cv2.morphologyEx(grey(frame), cv2.MORPH_OPEN, np.ones((1, 3), np.uint8))
+    whole_cells = opened[: height * factor, : width * factor]
     return cv2.resize(whole_cells, (width, height), interpolation=cv2.INTER_AREA)
 
 

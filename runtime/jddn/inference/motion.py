@@ -26,14 +26,15 @@ class View:
 
     full: Array
     reduced: Array
-    """For flow: at half size or less, where streaks have faded."""
+    """For flow, which streaks would mislead: without thin bright lines, at half size or less."""
 
     @classmethod
     def of(cls, luma: Array, most_pixels: int) -> Self:
         full = to_bytes(luma)
         factor = max(2, math.ceil(math.sqrt(luma.size / most_pixels)))
         size = [max(_SMALLEST_SIDE, side // factor) for side in luma.shape]
-        whole_cells = full[: size[0] * factor, : size[1] * factor]  # OpenCV's fast path
+        opened = cv2.morphologyEx(full, cv2.MORPH_OPEN, np.ones((1, 3), np.uint8))
+        whole_cells = opened[: size[0] * factor, : size[1] * factor]  # OpenCV's fast path
         return cls(full, cv2.resize(whole_cells, size[::-1], interpolation=cv2.INTER_AREA))
 
 
@@ -93,7 +94,7 @@ def step_between(earlier: View, later: View) -> Step:
         return Step(changed, np.zeros((*earlier.reduced.shape, 2), np.float32))
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(0)
-    search.setGradientDescentIterations(6)
+    search.setGradientDescentIterations(3)
     flow = search.calc(earlier.reduced, later.reduced, None)  # type: ignore[call-overload]
     return Step(changed, None if _is_cut(earlier.reduced, _sampled(later.reduced, flow)) else flow)
 

@@ -85,7 +85,7 @@ def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Sc
         opacities = showers.draw(rng, side, len(frames), preset.strength)
         covers, light = rng.random() < 0.7, pick(rng, (1.0, rng.uniform(0.65, 1)))
         views.append([f + o * (light - f * covers) for f, o in zip(frames, opacities, strict=True)])
-        if rng.random() < 0.5:
+        if rng.random() < 0.35:
             views[1] = list(views[1] + _shimmer(rng, side, len(frames)))
     if rng.random() < 0.2:  # sharpened, which gives streaks dark edges
         radius = log_uniform(rng, 0.6, 2)
@@ -95,15 +95,16 @@ def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Sc
         noise = rng.standard_normal((len(frames), side, side), np.float32)
         noise *= log_uniform(rng, 0.002, 0.015)
         # Mostly shared, so that it stays. But in rain it cannot be told from distant drops.
-        first = int(raining and rng.random() < 0.4)
+        first = int(raining and rng.random() < 0.25)
         views[first:] = [list(view + noise) for view in views[first:]]
     order = frame_order(rng, len(frames))
     clean, rainy = ([to_bytes(view[n]) for n in order] for view in (views[0], views[-1]))
     storage = rng.random()
     if storage < 0.3:
         rainy = _through_h264(rainy, int(rng.integers(16, 31)))
-    elif storage < 0.5:
-        rainy = _through_jpeg(rainy, int(rng.triangular(60, 92, 98)))
+    elif storage < 0.6:  # both, so that blocks with no rain in them are to stay as they are
+        quality = int(rng.triangular(60, 92, 98))
+        clean, rainy = (_through_jpeg(view, quality) for view in (clean, rainy))
     # In a dry clip the compression is part of what must be left alone.
     return Scene(np.dstack(rainy), np.dstack(clean if raining else rainy))
 
