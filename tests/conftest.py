@@ -2,6 +2,7 @@ import os
 import signal
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxsim and some tests import onnxruntime themselves
+os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side, and torch's idle threads spin
 
 import pytest
 from hypothesis import HealthCheck, settings

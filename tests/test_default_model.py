@@ -1,4 +1,4 @@
-"""What the shipped `default` must do, on pictures that it was not trained on."""
+"""What `default` and `fast` must do, on pictures that they were not trained on."""
 
 import cv2
 import numpy as np
@@ -7,6 +7,12 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from skimage import data
 
 from helpers import photo, psnr, rainy_photo, with_mist
+from jddn import Derainer
+
+
+@pytest.fixture(scope="module", params=["default", "fast"])
+def derainer(request):
+    return Derainer(request.param, "cpu")
 
 
 def soft_text():
@@ -21,6 +27,15 @@ def stars():
     for x, y, level in np.random.default_rng(0).integers((320, 240, 135), size=(300, 3)).tolist():
         cv2.circle(sky, (x, y), 1, (120 + level,) * 3, cv2.FILLED, cv2.LINE_AA)
     return sky
+
+
+def lane_markings():
+    road = photo(240, 320).copy()
+    cv2.fillConvexPoly(road, np.array([(20, 240), (200, 0), (260, 0), (300, 240)]), (130,) * 3)
+    for near in 0.72 ** np.arange(7):
+        ends = [(round(230 - 80 * n), round(230 * n)) for n in (near, 0.87 * near)]
+        cv2.line(road, *ends, (235,) * 3, round(1 + 2 * near), cv2.LINE_AA)
+    return road
 
 
 def stamped(picture):
@@ -40,6 +55,8 @@ DRY = {
     "plain grey": lambda: grey(np.full((240, 320), 200)),
     "stamp on grey": lambda: stamped(grey(np.full((240, 320), 150))),
     "grey subject": lambda: grey(data.moon()),
+    "lane markings": lane_markings,
+    "one row": lambda: cv2.resize(photo(240, 320), (24, 1), interpolation=cv2.INTER_AREA),
     "one pixel": lambda: grey(np.full((1, 1), 180)),
 }
 

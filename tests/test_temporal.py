@@ -93,7 +93,7 @@ def test_a_fast_ball_a_blinking_light_and_a_clock_stay_whole(model, raining):
         clean[n][(ball | light | clock) > 0] = 240
     results = np.array(streakless(model, rained_on(clean) if raining else clean))
     for mask in masks:
-        assert results[mask > 0].mean() > 222  # a tenth of their contrast
+        assert results[mask > 0].mean() > 226
 
 
 def test_mist_is_removed_as_in_stills(model):

@@ -20,7 +20,6 @@ OVERVIEW_SIZE = 128
 
 type Batch = Mapping[str, Tensor]
 """By the names in `FIELDS`. Objectives get pictures as N×C×H×W floats in [0, 1]."""
-type Shapes = tuple[torch.Size, ...]
 
 
 @dataclass(frozen=True)
@@ -104,10 +103,6 @@ FIELDS: dict[str, Callable[[Scene, Crop], Array]] = {
     "light": lambda scene, _: _light(scene),
     "light_known": lambda scene, _: np.array(scene.light is not None, np.float32),
 }
-
-
-def shapes_of(batch: Batch) -> Shapes:
-    return tuple(field.shape for field in batch.values())
 
 
 def as_floats(batch: Batch) -> Batch:

@@ -11,12 +11,13 @@ from statistics import fmean
 from typing import Any
 
 import torch
+from torch import nn
 from torch.utils.tensorboard import SummaryWriter
 
 from jddn.cli.common import progress_bar, say
 from jddn.errors import JddnError
 from jddn_training import checkpoint, loader
-from jddn_training.batch import Batch
+from jddn_training.batch import Batch, as_floats
 from jddn_training.distillation import Teacher
 from jddn_training.distributed import World
 from jddn_training.networks import Network
@@ -25,7 +26,6 @@ from jddn_training.optimizers import make_optimizers
 from jddn_training.recipe import Phase, Recipe
 from jddn_training.schedule import Progress, Schedule
 from jddn_training.sources import TrainingData
-from jddn_training.step import Step, make_step
 from jddn_training.validation import validate
 
 _SECONDS_BETWEEN_SAVES = 30
@@ -122,9 +122,17 @@ class Trainer:
         seed = [self._recipe.seed, progress.steps, world.rank]
         batches = loader.batches(self._data, phase, objective, seed, world, self._teacher)
         with closing(batches):
-            return self._run_steps(make_step(objective, self._optimizers, world), batches, phase)
+            return self._run_steps(
+                world.parallel(objective), batches, phase, [*parameters.values()]
+            )
 
-    def _run_steps(self, step: Step, batches: Iterator[Batch], phase: Phase) -> bool:
+    def _run_steps(
+        self,
+        objective: nn.Module,
+        batches: Iterator[Batch],
+        phase: Phase,
+        parameters: list[nn.Parameter],
+    ) -> bool:
         progress, world = self.progress, self._world
         losses = []
         while self._schedule.left_of_phase(progress) > 0:
@@ -135,7 +143,11 @@ class Trainer:
                 if self._asked_to_stop:  # the signal met a loader process that was still starting
                     return False
                 raise
-            losses.append(step(batch, self._schedule.rate_factor(progress)))
+            with world.autocast():
+                loss = objective(as_floats(batch))
+            loss.backward()
+            self._update(parameters)
+            losses.append(loss.detach())
             progress.steps += 1
             progress.steps_in_phase += 1
             progress.patches += phase.batch * world.size
@@ -153,6 +165,15 @@ class Trainer:
                 losses.clear()
             self._validate_and_save_when_due()
         return True
+
+    def _update(self, parameters: list[nn.Parameter]) -> None:
+        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        factor = self._schedule.rate_factor(self.progress)
+        for optimizer in self._optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * factor
+            optimizer.step()
+            optimizer.zero_grad()
 
     def _report(self, loss: float) -> None:
         progress = self.progress

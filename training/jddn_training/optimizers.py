@@ -39,9 +39,9 @@ class Muon(torch.optim.Optimizer):
                 gradient, 0.05
             )
             updates = _orthogonalised(gradient.lerp_(momentum, 0.95).to(self._dtype)).float()
-            steps = (updates * group["lr"]).contiguous().view(-1, *kernels[0].shape)
-            torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_sub_(kernels, steps.unbind())
+            for kernel, update in zip(kernels, updates, strict=True):
+                kernel.mul_(1 - group["lr"] * group["weight_decay"])
+                kernel.sub_(update.reshape(kernel.shape), alpha=group["lr"])
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

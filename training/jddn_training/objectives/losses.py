@@ -38,11 +38,6 @@ def _blur_matrix(side: int, device: torch.device) -> Tensor:
 
 def restoration(picture: Tensor, target: Tensor, ssim_weight: float, floor: float) -> Tensor:
     """The logarithm keeps heavy rain from drowning light; its floor keeps dry from doing so."""
-    return (mse(picture, target) + floor).log() + ssim_weight * (
-        1 - ssim(_luma(picture), _luma(target))
-    )
-
-
-def _luma(picture: Tensor) -> Tensor:
-    red, green, blue = map(torch.mul, picture.split(1, 1), LUMA_WEIGHTS.tolist(), strict=True)
-    return red + green + blue
+    weights = picture.new_tensor(LUMA_WEIGHTS.tolist()).view(3, 1, 1)
+    lumas = ((side * weights).sum(1, keepdim=True) for side in (picture, target))
+    return (mse(picture, target) + floor).log() + ssim_weight * (1 - ssim(*lumas))

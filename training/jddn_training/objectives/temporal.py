@@ -51,8 +51,7 @@ def _warped(luma: Tensor, flow: Tensor) -> Tensor:
     with torch.autocast(luma.device.type, enabled=False):
         identity = torch.eye(2, 3, device=luma.device)[None]
         grid = F.affine_grid(identity, [1, 1, height, width], align_corners=False)
-        across, down = flow.float().nan_to_num().unbind(3)
-        grid = grid + torch.stack([across * (2 / width), down * (2 / height)], 3)
+        grid = grid + flow.float().nan_to_num() * grid.new_tensor([2 / width, 2 / height])
         return F.grid_sample(luma, grid, padding_mode="border", align_corners=False)
 
 
