@@ -15,6 +15,7 @@ from jddn_training import loader, networks, recipe
 from jddn_training.batch import FIELDS, Crop, as_floats
 from jddn_training.distributed import World
 from jddn_training.objectives import objective_for
+from jddn_training.objectives.hard_negatives import HardNegatives
 from jddn_training.sources import TrainingData
 from jddn_training.sources.cache import PictureCache
 from jddn_training.sources.pairs import rain_between
@@ -153,6 +154,26 @@ def test_thumbnails_are_trained_on_as_dry(pairs):
     dry = [torch.equal(batch["rainy"], batch["streakless"]) for batch in batches]
     assert dry == [batch["rainy"].shape[1] <= 32 for batch in batches]
     assert sum(dry) == 2
+
+
+def test_the_most_harmed_patch_comes_again():
+    patches = torch.zeros(48, 3, 16, 16)
+    patches[7] = 0.5
+    kept = HardNegatives(patches)
+    assert len(kept.draw(48)) == 0
+    kept.update(patches, torch.ones(48) + 5 * (torch.arange(48) == 7))
+    assert kept.draw(48).mean((1, 2, 3)).tolist() == pytest.approx([0.48, 0.48], abs=0.085)
+
+
+def test_only_harmed_dry_patches_are_added_to_a_batch():
+    network = networks.build("jddn-fast", {"mist": False})
+    torch.nn.init.constant_(network.rain_part.head.bias, 0.1)
+    sizes = []
+    network.rain_part.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    objective, rainy = objective_for(network, "local", 0.1), torch.full((24, 3, 16, 16), 0.5)
+    for target in (rainy - 0.3, rainy - 0.3, rainy, rainy):
+        objective({"rainy": rainy, "streakless": target})
+    assert sizes == [24, 24, 24, 25]
 
 
 def test_batches_are_reused_within_their_room():

@@ -13,8 +13,8 @@ from PIL import Image
 
 from helpers import ROOT, largest_difference, photo, psnr, shown, with_mist, with_rain
 from jddn import Derainer, JddnError, model_path
-from jddn.arrays import blend
-from jddn.inference import providers
+from jddn.arrays import blend, luma_of
+from jddn.inference import motion, providers
 from jddn_evaluation.clips import read_clip
 
 
@@ -72,6 +72,14 @@ def test_one_frame_and_a_frozen_picture_get_the_still_models_result(model):
     for count in (1, 4):
         for result in streakless(model, [frame] * count):
             assert np.array_equal(result, model(frame, keep_mist=True))
+
+
+@pytest.mark.parametrize("speed", [0, 1])
+def test_a_fixed_cameras_flow_is_zero_and_a_slow_pans_is_kept(speed):
+    views = [motion.View.of(luma_of(f), 10**5) for f in rained_on(pan(2, speed))]
+    across = motion.step_between(*views).forward[..., 0]
+    assert np.median(across) == pytest.approx(-speed / 2, abs=0.15)
+    assert ((across == 0).mean() > 0.8) == (speed == 0)
 
 
 def test_nothing_crosses_a_cut(model):

@@ -71,6 +71,8 @@ while frame is not None:
     following, ahead = video.read()[1], previous  # at the end, one neighbour stands in for both
     if following is not None:
         flow = search.calc(reduced(frame), reduced(following), None)
+        if np.median(np.abs(flow[::8, ::8]).max(2)) < 0.1:  # a fixed camera
+            flow *= np.abs(flow) > 0.35
         ahead = aligned(grey(following) / np.float32(255), flow)
     result, clean = first_cleaned(frame) if previous is None else cleaned(frame, previous, ahead)
     cv2.imwrite(f"{folder}/{number:05}.png", result)

@@ -18,6 +18,7 @@ _REPEAT_SHARE = 0.005
 _REFINED_SHARE = 0.03
 _WIDESPREAD_SHARE = 0.1
 _CUT_LIKENESS = 0.5
+_STILL_FLOW, _FLOW_NOISE = 0.1, 0.35
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,9 @@ def step_between(earlier: View, later: View) -> Step:
     search.setFinestScale(0)
     search.setGradientDescentIterations(3)
     flow = search.calc(earlier.reduced, later.reduced, None)  # type: ignore[call-overload]
+    if np.median(np.abs(flow[::8, ::8]).max(2)) < _STILL_FLOW:
+        # On a fixed camera, warps by the flow's noise would blur the results that feed back.
+        flow *= np.abs(flow) > _FLOW_NOISE
     return Step(changed, None if _is_cut(earlier.reduced, _sampled(later.reduced, flow)) else flow)
 
 

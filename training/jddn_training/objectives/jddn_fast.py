@@ -1,5 +1,7 @@
 """Each part has its own target where the mist is known; plain pairs train them as one."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -10,6 +12,7 @@ from jddn_training.networks.jddn_fast import JddnFast
 from jddn_training.networks.mist import Mist
 from jddn_training.objectives import losses
 from jddn_training.objectives.base import Objective
+from jddn_training.objectives.hard_negatives import HardNegatives
 
 _RAIN = ("rainy", "streakless")
 _MIST = (
@@ -25,13 +28,17 @@ _NOISE = 0.006
 
 
 class JddnFastObjective(Objective[JddnFast]):
+    @cached_property
+    def _hard_negatives(self) -> dict[torch.Size, HardNegatives]:
+        return {}
+
     @property
     def fields(self) -> tuple[str, ...]:
         return {"local": _RAIN, "whole": _MIST, "all": (*_RAIN, *_MIST, "window")}[self.part]
 
     def forward(self, batch: Batch) -> Tensor:
         if self.part == "local" or self.network.whole_part is None:
-            return self._restoration_loss(self._streakless(batch), batch).mean()
+            return self._rain_loss(batch).mean()
         mist: Mist = self.network.whole_part(batch["rainy_overview"])
         loss = (_mist_loss(mist, batch) + self._overlay_loss(mist, batch)) * batch["mist_known"]
         if self.part == "all":
@@ -44,6 +51,21 @@ class JddnFastObjective(Objective[JddnFast]):
             restored = invert_scattering(self._streakless(batch), 1 - veil, mist.light.clamp(0, 1))
             loss = loss + self._restoration_loss(restored, batch)
         return loss.mean()
+
+    def _rain_loss(self, batch: Batch) -> Tensor:
+        if not self.harm_weight:
+            return self._restoration_loss(self._streakless(batch), batch)
+        fresh = batch["rainy"]
+        if (size := fresh.shape[1:]) not in self._hard_negatives:
+            self._hard_negatives[size] = HardNegatives(fresh)
+        again = self._hard_negatives[size].draw(len(fresh))
+        batch = {
+            name: torch.cat([batch[name], again]).contiguous(memory_format=torch.channels_last)
+            for name in _RAIN
+        }
+        result = self._streakless(batch)
+        self._hard_negatives[size].update(batch["rainy"], self._harm(result.detach(), batch))
+        return self._restoration_loss(result, batch)
 
     def _overlay_loss(self, mist: Mist, batch: Batch) -> Tensor:
         """A bar, stamp or object is to stay as it is, and to change nothing around it."""
@@ -68,11 +90,13 @@ class JddnFastObjective(Objective[JddnFast]):
     def _restoration_loss(self, result: Tensor, batch: Batch) -> Tensor:
         settings = self.network.settings
         target, floor = batch["streakless"], settings.error_floor
-        harm = (
-            losses.is_dry(batch["rainy"], target) * (losses.mse(result, target) / floor + 1).sqrt()
-        )
         loss = losses.restoration(result, target, settings.ssim_weight, floor)
-        return loss + self.harm_weight * harm
+        return loss + self.harm_weight * self._harm(result, batch)
+
+    def _harm(self, result: Tensor, batch: Batch) -> Tensor:
+        """The RMS change to a dry patch, from 1 up, in units of the error floor."""
+        error = losses.mse(result, batch["streakless"]) / self.network.settings.error_floor
+        return losses.is_dry(batch["rainy"], batch["streakless"]) * (error + 1).sqrt()
 
 
 def _sampled(overview: Tensor) -> Tensor:

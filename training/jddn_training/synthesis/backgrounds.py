@@ -25,9 +25,32 @@ def close_view(rng: Random, photo: Array, side: int, sharp: bool = False) -> Arr
         span = round(log_uniform(rng, side, min(shortest, 2 * side)))
     else:  # as soft as a large photo is at full size
         span = round(side / log_uniform(rng, 1.2, 3))
+    if (
+        not sharp and rng.random() < 0.35
+    ):  # few parts of a photo look like rain, and they teach most
+        return max((_turned_view(rng, photo, span, side) for _ in range(4)), key=_streakiness)
+    return _turned_view(rng, photo, span, side, plain=0.8 if sharp else 0.6)
+
+
+def _turned_view(rng: Random, photo: Array, span: int, side: int, plain: float = 0.3) -> Array:
+    """Turned, or as a negative, a scene offers many more pale upright lines that are not rain."""
     view = _resized_crop(rng, photo, (span, span), side)
-    # Turned on its side, a scene offers many more upright lines that are not rain.
-    return cv2.transpose(view) if rng.random() < 0.25 else view
+    if rng.random() < plain:
+        return view
+    if rng.random() < 0.3:
+        view = cv2.bitwise_not(view)[..., ::-1]  # reversed, most hues stay natural
+    if rng.random() < 0.5:
+        return cv2.transpose(view)
+    turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(0, 360), 1)
+    return cv2.warpAffine(
+        view, turn, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
+    )
+
+
+def _streakiness(picture: Array) -> float:
+    """The strength of thin, pale, upright lines."""
+    upright = cv2.blur(cv2.extractChannel(picture, 1), (1, 7))
+    return cv2.norm(cv2.morphologyEx(upright, cv2.MORPH_TOPHAT, np.ones((1, 5), np.uint8)))
 
 
 def wide_view(rng: Random, photo: Array, side: int) -> Array:

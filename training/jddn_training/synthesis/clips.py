@@ -75,7 +75,7 @@ def furnish(rng: Random, frames: Frames, photo: Callable[[], Array]) -> None:
 def frame_order(rng: Random, count: int) -> Array:
     """Some clips show each frame twice, as after a change of frame rate."""
     order = np.arange(count)
-    return np.asarray((order + rng.integers(2)) // 2) if rng.random() < 0.12 else order
+    return np.asarray((order + rng.integers(2)) // 2) if rng.random() < 0.3 else order
 
 
 def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Scene:
@@ -85,7 +85,7 @@ def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Sc
         opacities = showers.draw(rng, side, len(frames), preset.strength)
         covers, light = rng.random() < 0.7, pick(rng, (1.0, rng.uniform(0.65, 1)))
         views.append([f + o * (light - f * covers) for f, o in zip(frames, opacities, strict=True)])
-        if rng.random() < 0.35:
+        if rng.random() < 0.55:
             views[1] = list(views[1] + _shimmer(rng, side, len(frames)))
     if rng.random() < 0.2:  # sharpened, which gives streaks dark edges
         radius = log_uniform(rng, 0.6, 2)
@@ -95,7 +95,7 @@ def rain_on(rng: Random, frames: Frames, showers: Showers, preset: Preset) -> Sc
         noise = rng.standard_normal((len(frames), side, side), np.float32)
         noise *= log_uniform(rng, 0.002, 0.015)
         # Mostly shared, so that it stays. But in rain it cannot be told from distant drops.
-        first = int(raining and rng.random() < 0.25)
+        first = int(raining and rng.random() < 0.7)
         views[first:] = [list(view + noise) for view in views[first:]]
     order = frame_order(rng, len(frames))
     clean, rainy = ([to_bytes(view[n]) for n in order] for view in (views[0], views[-1]))
@@ -114,7 +114,8 @@ def _shimmer(rng: Random, side: int, count: int) -> Array:
     grain = log_uniform(rng, 1, 3) * np.array([log_uniform(rng, 0.7, 3), 1])
     coarse = rng.standard_normal((int(side / grain[1]), int(side / grain[0]), count), np.float32)
     coarse *= np.abs(coarse) ** np.float32(rng.uniform(0, 1.5))
-    coarse *= log_uniform(rng, 0.004, 0.025) / coarse.std()
+    coarse += np.float32(rng.uniform(0, 1)) * np.roll(coarse, 1, 2)  # a ripple outlasts a frame
+    coarse *= log_uniform(rng, 0.006, 0.035) / coarse.std()
     patches = np.maximum(1 + 0.7 * smooth_field(rng, (side, side), 3), 0)
     return np.asarray(np.moveaxis(cv2.resize(coarse, (side, side)), 2, 0) * patches)
 

@@ -122,19 +122,24 @@ def stripes(rng: Random, picture: Array) -> Array:
         wave = pick(rng, (phase % 1, 0.5 + 0.5 * np.sin(2 * np.pi * phase)))
     wave = np.clip((wave - rng.uniform(0.2, 0.85)) * log_uniform(rng, 1, 20) + 0.3, 0, 1)
     angle = pick(rng, (0, rng.normal(0, 0.1), rng.normal(0, 0.6)))
-    opacity = slanted(wave[None].astype(np.float32), size, angle, (1, 1))
-    behind = picture if rng.random() < 0.5 else _filled(picture, _colour(rng))
+    upright, level = (
+        slanted(wave[None].astype(np.float32), size, angle + turn, (1, 1))
+        for turn in (0, np.pi / 2)
+    )
+    # Level bars cut what is behind them into short, upright dashes.
+    opacity = pick(rng, (upright, upright, level, np.maximum(upright, level)))
+    behind = picture if rng.random() < 0.7 else _filled(picture, _colour(rng))
     return cv2.blendLinear(_filled(picture, _colour(rng, 0.1, 1.1)), behind, opacity, 1 - opacity)
 
 
 def night(rng: Random, picture: Array) -> Array:
     """Stars and distant lamps: round, unlike falling drops."""
     size = (picture.shape[0], picture.shape[1])
-    glow = np.float32(log_uniform(rng, 0.01, 0.2)) * tint(rng, 0.2)
+    glow = np.float32(log_uniform(rng, 0.01, 0.2)) * tint(rng, rng.choice((0.2, 0.9)))
     sky = glow * (1 + rng.uniform(0, 0.4) * smooth_field(rng, size, 3))[..., None]
     if rng.random() < 0.35:
         sky = sky + (picture / np.float32(255)) ** 3 * np.float32(rng.uniform(0.1, 0.6))
-    density, radius = log_uniform(rng, 3e-4, 0.03), log_uniform(rng, 0.2, 0.9)
+    density, radius = log_uniform(rng, 3e-4, 0.05), log_uniform(rng, 0.2, 0.9)
     for _ in range(rng.integers(1, 4)):
         count = rng.poisson(density * size[0] * size[1])
         points: Array = np.zeros((*size, 3), np.float32)
@@ -201,7 +206,7 @@ def relief(rng: Random, picture: Array) -> Array:
 
 
 _SHARED = (page, page, screen, stripes, night, plain)
-_PAINTERS = (*_SHARED, night)
+_PAINTERS = (*_SHARED, night, stripes)
 _BROAD_PAINTERS = (*_SHARED, panels, panels, panels, plain, relief, still_life, still_life)
 
 
