@@ -159,7 +159,7 @@ def test_thumbnails_are_trained_on_as_dry(pairs):
 def test_the_most_harmed_patch_comes_again():
     patches = torch.zeros(48, 3, 16, 16)
     patches[7] = 0.5
-    kept = HardNegatives(patches)
+    kept = HardNegatives(patches, 24)
     assert len(kept.draw(48)) == 0
     kept.update(patches, torch.ones(48) + 5 * (torch.arange(48) == 7))
     assert kept.draw(48).mean((1, 2, 3)).tolist() == pytest.approx([0.48, 0.48], abs=0.085)
@@ -170,10 +170,10 @@ def test_only_harmed_dry_patches_are_added_to_a_batch():
     torch.nn.init.constant_(network.rain_part.head.bias, 0.1)
     sizes = []
     network.rain_part.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
-    objective, rainy = objective_for(network, "local", 0.1), torch.full((24, 3, 16, 16), 0.5)
+    objective, rainy = objective_for(network, "local", 0.25), torch.full((20, 3, 16, 16), 0.5)
     for target in (rainy - 0.3, rainy - 0.3, rainy, rainy):
         objective({"rainy": rainy, "streakless": target})
-    assert sizes == [24, 24, 24, 25]
+    assert sizes == [20, 20, 20, 21]
 
 
 def test_batches_are_reused_within_their_room():

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 _KEPT = 400
-_FRESH_FOR_EACH = 24
 _LEAST_ODDS, _MOST_ODDS = 1e-3, 8
 _HARMLESS = 2
 
@@ -12,14 +11,15 @@ _HARMLESS = 2
 class HardNegatives:
     """Of one patch size. Few dry patches look like rain, so fresh ones alone teach too slowly."""
 
-    def __init__(self, like: Tensor) -> None:
+    def __init__(self, like: Tensor, fresh_for_each: int) -> None:
+        self._fresh_for_each = fresh_for_each
         self._patches = like.new_zeros((_KEPT, *like.shape[1:]), dtype=torch.uint8)
         self._odds = like.new_zeros(_KEPT)
         self._added = self._owed = 0
 
     def draw(self, fresh: int) -> Tensor:
         """To go after `fresh` patches: the more harmed, the more often, and each time varied."""
-        count, self._owed = divmod(self._owed + fresh * bool(self._added), _FRESH_FOR_EACH)
+        count, self._owed = divmod(self._owed + fresh * bool(self._added), self._fresh_for_each)
         self._drawn = self._odds.multinomial(count, replacement=True) if count else []
         patches = self._patches[self._drawn].float()
         mirror, greyness, gain = torch.rand(3, count, 1, 1, 1, device=patches.device)

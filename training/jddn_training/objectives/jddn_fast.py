@@ -57,7 +57,7 @@ class JddnFastObjective(Objective[JddnFast]):
             return self._restoration_loss(self._streakless(batch), batch)
         fresh = batch["rainy"]
         if (size := fresh.shape[1:]) not in self._hard_negatives:
-            self._hard_negatives[size] = HardNegatives(fresh)
+            self._hard_negatives[size] = HardNegatives(fresh, max(4, round(5 / self.harm_weight)))
         again = self._hard_negatives[size].draw(len(fresh))
         batch = {
             name: torch.cat([batch[name], again]).contiguous(memory_format=torch.channels_last)

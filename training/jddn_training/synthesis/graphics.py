@@ -114,14 +114,14 @@ def still_life(rng: Random, picture: Array) -> Array:
 def stripes(rng: Random, picture: Array) -> Array:
     """Blinds, railings, corrugated iron and bar codes, over the picture or alone."""
     size = (picture.shape[0], picture.shape[1])
-    period = log_uniform(rng, 3, 50)
+    period = log_uniform(rng, 4, 40)
     phase = np.arange(2 * max(size)) / period
     if rng.random() < 0.3:
         wave = rng.random(int(3 * phase[-1]) + 1)[(3 * phase).astype(int)]
     else:
         wave = pick(rng, (phase % 1, 0.5 + 0.5 * np.sin(2 * np.pi * phase)))
     wave = np.clip((wave - rng.uniform(0.2, 0.85)) * log_uniform(rng, 1, 20) + 0.3, 0, 1)
-    angle = pick(rng, (0, rng.normal(0, 0.1), rng.normal(0, 0.6)))
+    angle = rng.normal(0, pick(rng, (0, 0.1, 0.1, 0.6)))
     upright, level = (
         slanted(wave[None].astype(np.float32), size, angle + turn, (1, 1))
         for turn in (0, np.pi / 2)
@@ -129,12 +129,15 @@ def stripes(rng: Random, picture: Array) -> Array:
     # Level bars cut what is behind them into short, upright dashes.
     opacity = pick(rng, (upright, upright, level, np.maximum(upright, level)))
     behind = picture if rng.random() < 0.7 else _filled(picture, _colour(rng))
-    return cv2.blendLinear(_filled(picture, _colour(rng, 0.1, 1.1)), behind, opacity, 1 - opacity)
+    paint = _colour(rng, pick(rng, (0.1, 0.75)), 1.15)
+    return cv2.blendLinear(_filled(picture, paint), behind, opacity, 1 - opacity)
 
 
 def night(rng: Random, picture: Array) -> Array:
     """Stars and distant lamps: round, unlike falling drops."""
     size = (picture.shape[0], picture.shape[1])
+    if rng.random() < 0.35:
+        return _dots(rng, picture)
     glow = np.float32(log_uniform(rng, 0.01, 0.2)) * tint(rng, rng.choice((0.2, 0.9)))
     sky = glow * (1 + rng.uniform(0, 0.4) * smooth_field(rng, size, 3))[..., None]
     if rng.random() < 0.35:
@@ -148,7 +151,7 @@ def night(rng: Random, picture: Array) -> Array:
         points[rng.integers(size[0], size=count), rng.integers(size[1], size=count)] = (
             colours * brightness
         )
-        if rng.random() < 0.3:  # drawn, or out of focus
+        if rng.random() < 0.3:  # out of focus
             shape = pick(rng, (cv2.MORPH_ELLIPSE, cv2.MORPH_RECT))
             side = round(1 + 3 * radius)
             points = cv2.dilate(points, cv2.getStructuringElement(shape, (side, side)))
@@ -157,6 +160,17 @@ def night(rng: Random, picture: Array) -> Array:
         sky = sky + points
         density, radius = density / 5, radius * 2
     return to_bytes(sky)
+
+
+def _dots(rng: Random, picture: Array) -> Array:
+    """Pale specks of many sizes on a deep colour: a drawn sky, or spotted cloth."""
+    canvas = _filled(picture, tuple(rng.uniform(0, 1, 3) ** 2 * log_uniform(rng, 15, 130)))
+    largest, shades = log_uniform(rng, 0.6, 5), [_colour(rng, 0.35, 1.1) for _ in range(6)]
+    count = round(canvas[..., 0].size * log_uniform(rng, 0.002, 0.03) / largest)
+    spots = rng.random((count, 3)) ** (1, 1, rng.uniform(1, 4)) * (*canvas.shape[1::-1], largest)
+    for n, (x, y, radius) in enumerate((16 * spots).astype(int).tolist()):
+        cv2.circle(canvas, (x, y), radius, shades[n % 6], cv2.FILLED, cv2.LINE_AA, 4)
+    return canvas
 
 
 def plain(rng: Random, picture: Array) -> Array:
@@ -206,7 +220,7 @@ def relief(rng: Random, picture: Array) -> Array:
 
 
 _SHARED = (page, page, screen, stripes, night, plain)
-_PAINTERS = (*_SHARED, night, stripes)
+_PAINTERS = (*_SHARED, night, night, stripes, stripes)
 _BROAD_PAINTERS = (*_SHARED, panels, panels, panels, plain, relief, still_life, still_life)
 
 

@@ -23,6 +23,8 @@ def add_lookalike(rng: Random, picture: Array, broad: bool) -> Array:
     size = (picture.shape[0], picture.shape[1])
     if rng.random() < (0.4 if broad else 0.15):
         return _road(rng, picture)
+    if not broad and rng.random() < 0.25:
+        return _markings(rng, picture)
     if not broad and rng.random() < 0.3:
         return _facade(rng, picture)
     if not broad and rng.random() < 0.35:
@@ -33,6 +35,38 @@ def add_lookalike(rng: Random, picture: Array, broad: bool) -> Array:
     colour, opacity = pick(rng, painters)(rng, size)
     paint = np.clip(np.broadcast_to(colour * 255, picture.shape), 0, 255).astype(np.uint8)
     return cv2.blendLinear(paint, picture, opacity, 1 - opacity)
+
+
+def _markings(rng: Random, picture: Array) -> Array:
+    """White detail on a strong colour, as on fins, feathers and petals. Only its shape tells."""
+    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+    if rng.random() < 0.5:
+        lines = _fans(rng, (grey.shape[0], grey.shape[1]))
+    else:
+        reach = np.ones((int(rng.choice((3, 5, 9))),) * 2, np.uint8)
+        lines = cv2.morphologyEx(grey, pick(rng, (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)), reach)
+    brightest = np.float32(np.percentile(lines, 99) + 12)
+    opacity = np.minimum(lines / brightest, 1) * np.float32(rng.uniform(0.3, 0.9))
+    dye = rng.permutation([rng.uniform(0.8, 1.3), rng.uniform(0.4, 1), rng.uniform(0.2, 0.9)])
+    ground = cv2.transform(picture, np.diag(dye))
+    return cv2.blendLinear(
+        np.full_like(picture, rng.integers(190, 256)), ground, opacity, 1 - opacity
+    )
+
+
+def _fans(rng: Random, size: Size) -> Array:
+    """Spines, whiskers or fronds, which spread from a root."""
+    lines = np.zeros(size, np.uint8)
+    for _ in range(rng.integers(1, 6)):
+        radius, gap = log_uniform(rng, 25, 160), log_uniform(rng, 4, 12)
+        angles = rng.uniform(0, 7) + np.arange(0, rng.uniform(1, 6), gap / radius)
+        reach = np.linspace(rng.uniform(0.1, 0.7), 1, 5) * rng.uniform(0.7, 1, (len(angles), 1))
+        turn = angles[:, None] + rng.normal(0, 0.4) * reach
+        rays = radius * reach[..., None] * np.dstack([np.cos(turn), np.sin(turn)])
+        points = (16 * (rays + rng.random(2) * size[::-1])).astype(np.int32)
+        level = (rng.uniform(120, 255),)
+        cv2.polylines(lines, list(points), False, level, 1, cv2.LINE_AA, 4)
+    return cv2.GaussianBlur(lines, (0, 0), log_uniform(rng, 0.3, 1.2))
 
 
 def _stretched(rng: Random, picture: Array) -> Array:
