@@ -20,12 +20,13 @@ class HardNegatives:
     def draw(self, fresh: int) -> Tensor:
         """To go after `fresh` patches: the more harmed, the more often, and each time varied."""
         count, self._owed = divmod(self._owed + fresh * bool(self._added), self._fresh_for_each)
-        self._drawn = self._odds.multinomial(count, replacement=True) if count else []
+        # multinomial refuses odds that are all zero, and a count of none.
+        self._drawn = (self._odds + 1e-12).multinomial(count + 1, replacement=True)[:count]
         patches = self._patches[self._drawn].float()
         mirror, greyness, gain = torch.rand(3, count, 1, 1, 1, device=patches.device)
         patches = patches.where(mirror < 0.5, patches.flip(3))
         patches = patches.lerp(patches.mean(1, keepdim=True), 0.5 * greyness - 0.2)
-        return (patches * (0.8 + 0.3 * gain)).round().clamp(0, 255) / 255
+        return torch.round(patches * (0.8 + 0.3 * gain)).clamp(0, 255) / 255
 
     def update(self, patches: Tensor, harm: Tensor) -> None:
         """Of the fresh patches and then the drawn ones. `harm` is 0 for a rainy patch."""
