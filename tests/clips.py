@@ -97,9 +97,10 @@ def sound_of(path):
     return np.concatenate(times), np.concatenate(levels)
 
 
-def sound_delays(path):
-    """In seconds, from each flash to its beep."""
+def sound_delays(path, count=None):
+    """In seconds, from each flash to its beep. A stopped recording may end between the two."""
     bright = [frame.to_ndarray(format="gray").mean() > 200 for frame in frames_of(path)]
     times, levels = sound_of(path)
     loud = times[np.abs(levels) > 0.3]
-    return list(loud[np.diff(loud, prepend=-1) > 0.3] - np.array(times_of(path))[bright])
+    beeps, flashes = loud[np.diff(loud, prepend=-1) > 0.3], np.array(times_of(path))[bright]
+    return list(beeps[:count] - flashes[:count])

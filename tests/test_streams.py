@@ -141,7 +141,7 @@ def test_a_stream_that_is_stopped_leaves_a_playable_file(how, output):
         process.send_signal(getattr(signal, how))
         assert process.wait() == (0 if how == "SIGINT" else -9)
     assert playable(output) >= 2 * COUNT
-    assert sound_delays(output)[:2] == pytest.approx([0, 0], abs=0.025)
+    assert sound_delays(output, 2) == pytest.approx([0, 0], abs=0.025)
 
 
 def test_an_rtsp_camera_is_recorded_without_its_password():
