@@ -20,8 +20,9 @@ class HardNegatives:
     def draw(self, fresh: int) -> Tensor:
         """To go after `fresh` patches: the more harmed, the more often, and each time varied."""
         count, self._owed = divmod(self._owed + fresh * bool(self._added), self._fresh_for_each)
-        # multinomial refuses odds that are all zero, and a count of none.
-        self._drawn = (self._odds + 1e-12).multinomial(count + 1, replacement=True)[:count]
+        self._drawn: Tensor | list[int] = (
+            self._odds.multinomial(count, replacement=True) if count else []
+        )
         patches = self._patches[self._drawn].float()
         mirror, greyness, gain = torch.rand(3, count, 1, 1, 1, device=patches.device)
         patches = patches.where(mirror < 0.5, patches.flip(3))
