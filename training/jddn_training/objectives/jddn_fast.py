@@ -49,7 +49,8 @@ class JddnFastObjective(Objective[JddnFast]):
                 opacity = mist.opacity * mist.confidence * unknown
                 veil = F.grid_sample(opacity, grid, padding_mode="border", align_corners=False)
             restored = invert_scattering(self._streakless(batch), 1 - veil, mist.light.clamp(0, 1))
-            loss = loss + self._restoration_loss(restored, batch)
+            harm = self.harm_weight * self._harm(restored, batch)
+            loss = loss + self._restoration_loss(restored, batch) + harm
         return loss.mean()
 
     def _rain_loss(self, batch: Batch) -> Tensor:
@@ -64,8 +65,9 @@ class JddnFastObjective(Objective[JddnFast]):
             for name in _RAIN
         }
         result = self._streakless(batch)
-        self._hard_negatives[size].update(batch["rainy"], self._harm(result.detach(), batch))
-        return self._restoration_loss(result, batch)
+        harm = self._harm(result, batch)
+        self._hard_negatives[size].update(batch["rainy"], harm)
+        return self._restoration_loss(result, batch) + self.harm_weight * harm
 
     def _overlay_loss(self, mist: Mist, batch: Batch) -> Tensor:
         """A bar, stamp or object is to stay as it is, and to change nothing around it."""
@@ -90,8 +92,7 @@ class JddnFastObjective(Objective[JddnFast]):
     def _restoration_loss(self, result: Tensor, batch: Batch) -> Tensor:
         settings = self.network.settings
         target, floor = batch["streakless"], settings.error_floor
-        loss = losses.restoration(result, target, settings.ssim_weight, floor)
-        return loss + self.harm_weight * self._harm(result, batch)
+        return losses.restoration(result, target, settings.ssim_weight, floor)
 
     def _harm(self, result: Tensor, batch: Batch) -> Tensor:
         """The RMS change to a dry patch, from 1 up, in units of the error floor."""

@@ -122,12 +122,11 @@ def stripes(rng: Random, picture: Array) -> Array:
         wave = pick(rng, (phase % 1, 0.5 + 0.5 * np.sin(2 * np.pi * phase)))
     wave = np.clip((wave - rng.uniform(0.2, 0.85)) * log_uniform(rng, 1, 20) + 0.3, 0, 1)
     angle = rng.normal(0, pick(rng, (0, 0.1, 0.1, 0.6)))
-    upright, level = (
-        slanted(wave[None].astype(np.float32), size, angle + turn, (1, 1))
-        for turn in (0, np.pi / 2)
-    )
     # Level bars cut what is behind them into short, upright dashes.
-    opacity = pick(rng, (upright, upright, level, np.maximum(upright, level)))
+    turns = pick(rng, ([0.0], [0.0], [np.pi / 2], [0.0, np.pi / 2]))
+    opacity = np.maximum.reduce(
+        [slanted(wave[None].astype(np.float32), size, angle + turn, (1, 1)) for turn in turns]
+    )
     behind = picture if rng.random() < 0.7 else _filled(picture, _colour(rng))
     paint = _colour(rng, pick(rng, (0.1, 0.75)), 1.15)
     return cv2.blendLinear(_filled(picture, paint), behind, opacity, 1 - opacity)
@@ -136,8 +135,6 @@ def stripes(rng: Random, picture: Array) -> Array:
 def night(rng: Random, picture: Array) -> Array:
     """Stars and distant lamps: round, unlike falling drops."""
     size = (picture.shape[0], picture.shape[1])
-    if rng.random() < 0.35:
-        return _dots(rng, picture)
     glow = np.float32(log_uniform(rng, 0.01, 0.2)) * tint(rng, rng.choice((0.2, 0.9)))
     sky = glow * (1 + rng.uniform(0, 0.4) * smooth_field(rng, size, 3))[..., None]
     if rng.random() < 0.35:
@@ -162,7 +159,7 @@ def night(rng: Random, picture: Array) -> Array:
     return to_bytes(sky)
 
 
-def _dots(rng: Random, picture: Array) -> Array:
+def dots(rng: Random, picture: Array) -> Array:
     """Pale specks of many sizes on a deep colour: a drawn sky, or spotted cloth."""
     canvas = _filled(picture, tuple(rng.uniform(0, 1, 3) ** 2 * log_uniform(rng, 15, 130)))
     largest, shades = log_uniform(rng, 0.6, 5), [_colour(rng, 0.35, 1.1) for _ in range(6)]
@@ -220,8 +217,8 @@ def relief(rng: Random, picture: Array) -> Array:
 
 
 _SHARED = (page, page, screen, stripes, night, plain)
-_PAINTERS = (*_SHARED, night, night, stripes, stripes)
-_BROAD_PAINTERS = (*_SHARED, panels, panels, panels, plain, relief, still_life, still_life)
+_PAINTERS = (*_SHARED, night, dots, stripes, stripes)
+_BROAD_PAINTERS = (*_SHARED, dots, panels, panels, panels, plain, relief, still_life, still_life)
 
 
 def graphic(rng: Random, picture: Array, broad: bool) -> Array:
