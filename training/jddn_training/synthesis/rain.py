@@ -16,9 +16,9 @@ def shower(rng: Random, size: Size, layers: Sequence[Array], strength: float) ->
     # Most rain is a pixel or two wide; a large photo magnifies all of it.
     scale = log_uniform(rng, 1.5, 6) if rng.random() < (0.6 if min(size) > 1000 else 0.15) else 1.0
     kind = rng.random()
-    if kind < 0.25:
+    if kind < 0.23:
         total: Array = strength * _receding(rng, size, wind, scale)
-    elif kind < 0.5:
+    elif kind < 0.55:
         total = strength * _approaching(rng, size, wind, scale)
     else:
         total = _assorted(rng, size, wind, scale, layers, strength)
@@ -102,7 +102,7 @@ def lay_over(rng: Random, picture: Array, opacity: Array) -> Array:
     """Add the rain's light to a float picture, or let the drops cover it."""
     colour = tint(rng, rng.choice((0.0, 0.03, 0.12), p=(0.4, 0.5, 0.1)))
     light = cv2.merge([opacity * gain for gain in colour])
-    if rng.random() < 0.3:
+    if rng.random() < 0.42:
         return cv2.scaleAdd(light, 0.8, picture)
     # A drop shows the average of its surroundings, so against a bright sky it can be dark.
     brightness = 1.0 if rng.random() < 0.6 else rng.uniform(0.65, 1)
