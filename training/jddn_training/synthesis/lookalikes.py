@@ -23,7 +23,7 @@ def add_lookalike(rng: Random, picture: Array, broad: bool) -> Array:
     size = (picture.shape[0], picture.shape[1])
     if rng.random() < (0.4 if broad else 0.15):
         return _road(rng, picture)
-    if not broad and rng.random() < 0.25:
+    if not broad and rng.random() < 0.3:
         return _markings(rng, picture)
     if not broad and rng.random() < 0.3:
         return _facade(rng, picture)
@@ -40,13 +40,13 @@ def add_lookalike(rng: Random, picture: Array, broad: bool) -> Array:
 def _markings(rng: Random, picture: Array) -> Array:
     """White detail on a strong colour, as on fins, feathers and petals. Only its shape tells."""
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-    if rng.random() < 0.5:
-        lines = _fans(rng, (grey.shape[0], grey.shape[1]))
+    if rng.random() < 0.7:
+        lines = pick(rng, (_fans, _barbs, _barbs))(rng, (grey.shape[0], grey.shape[1]))
     else:
         reach = np.ones((int(rng.choice((3, 5, 9))),) * 2, np.uint8)
         lines = cv2.morphologyEx(grey, pick(rng, (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT)), reach)
     brightest = np.float32(np.percentile(lines, 99) + 12)
-    opacity = np.minimum(lines / brightest, 1) * np.float32(rng.uniform(0.3, 0.9))
+    opacity = np.minimum(lines / brightest, 1) * np.float32(rng.uniform(0.35, 1))
     dye = rng.permutation([rng.uniform(0.8, 1.3), rng.uniform(0.4, 1), rng.uniform(0.2, 0.9)])
     ground = cv2.transform(picture, np.diag(dye))
     return cv2.blendLinear(
@@ -67,6 +67,30 @@ def _fans(rng: Random, size: Size) -> Array:
         level = (rng.uniform(120, 255),)
         cv2.polylines(lines, list(points), False, level, 1, cv2.LINE_AA, 4)
     return cv2.GaussianBlur(lines, (0, 0), log_uniform(rng, 0.3, 1.2))
+
+
+def _barbs(rng: Random, size: Size) -> Array:
+    """Curved rows of short strokes that bend and taper, as on plumage, scales and flower heads."""
+    lines, along = np.zeros((3 * size[0], 3 * size[1]), np.uint8), np.linspace(0, 1, 6)
+    for _ in range(math.ceil(size[0] * size[1] / log_uniform(rng, 1500, 8000))):
+        middle, heading = rng.random(2) @ (size[1], 1j * size[0]), rng.normal(np.pi / 2, 0.7)
+        length, width = log_uniform(rng, 6, 30), log_uniform(rng, 0.8, 3)
+        count, rows = rng.integers(4, 20), rng.integers(1, 5)
+        across = (np.arange(count) - count / 2) * width * rng.uniform(2, 5)
+        across = across + rng.normal(0, 0.6 * width, (rows, count))
+        down = (np.arange(rows)[:, None] + rng.normal(-rows / 2, 0.15, across.shape)) * length * 1.3
+        radius = log_uniform(rng, 20, 120)
+        turn = np.exp(1j * (heading + across / radius)).reshape(-1, 1)
+        roots = middle + (radius + down).reshape(-1, 1) * turn - radius * np.exp(1j * heading)
+        turn = turn * np.exp(1j * (rng.normal(0, 0.4) + rng.normal(0, 0.1, turn.shape)))
+        spine = length * rng.uniform(0.6, 1.1, turn.shape) * along
+        spine = spine * np.exp(1j * rng.normal(0, 0.35) * along**2)
+        edge = 0.5j * width * np.sin(np.pi * along ** log_uniform(rng, 0.4, 2.5))
+        outlines = roots + turn * np.hstack([spine + edge, (spine - edge)[:, ::-1]])
+        points = (3 * np.dstack([outlines.real, outlines.imag])).astype(np.int32)
+        cv2.fillPoly(lines, list(points), (rng.uniform(120, 255),))
+    small = cv2.resize(lines, size[::-1], interpolation=cv2.INTER_AREA)
+    return cv2.GaussianBlur(small, (0, 0), log_uniform(rng, 0.3, 0.8))
 
 
 def _stretched(rng: Random, picture: Array) -> Array:
