@@ -42,10 +42,14 @@ class PhotoSource:
         self._aside = [path for path in self.backgrounds if path in aside]
 
     def draw(self, rng: Random, side: int, wide: bool) -> Scene:
-        photo, preset = self._cache.read(pick(rng, self.examples)), self._preset
+        preset = self._preset
         if wide and not preset.mist and rng.random() < 0.42:
-            return self._rendered(rng, backgrounds.low_contrast_view(rng, photo, side), preset)
-        clean = (backgrounds.wide_view if wide else backgrounds.close_view)(rng, photo, side)
+            clean = backgrounds.low_contrast_view(rng, self._photo(rng), side)
+            return self._rendered(rng, clean, preset)
+        if wide:
+            clean = backgrounds.wide_view(rng, self._photo(rng), side)
+        else:
+            clean = self._close_view(rng, side)
         if rng.random() < preset.graphics:
             clean = graphics.graphic(rng, clean, broad=wide)
             return self._rendered(rng, clean, replace(preset, rain=preset.rain * 0.6, mist=0))
@@ -68,6 +72,15 @@ class PhotoSource:
             self._rendered(rng, middle(self._cache.read(path), plan.side, plan.side), self._preset)
             for path in spread(self._aside, plan.pictures)
         ]
+
+    def _photo(self, rng: Random) -> Array:
+        return self._cache.read(pick(rng, self.examples))
+
+    def _close_view(self, rng: Random, side: int) -> Array:
+        """Few parts of a photo look like rain, and they teach most."""
+        photos = (self._photo(rng) for _ in range(self._preset.searched))
+        views = (backgrounds.close_view(rng, photo, side) for photo in photos for _ in range(2))
+        return max(views, key=backgrounds.streakiness)
 
     def _rendered(self, rng: Random, clean: Array, preset: Preset) -> Scene:
         files = [pick(rng, self._layer_files)] if self._layer_files else []

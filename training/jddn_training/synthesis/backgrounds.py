@@ -25,14 +25,10 @@ def close_view(rng: Random, photo: Array, side: int, sharp: bool = False) -> Arr
         span = round(log_uniform(rng, side, min(shortest, 2 * side)))
     else:  # as soft as a large photo is at full size
         span = round(side / log_uniform(rng, 1.2, 3))
-    if (
-        not sharp and rng.random() < 0.35
-    ):  # few parts of a photo look like rain, and they teach most
-        return max((_turned_view(rng, photo, span, side) for _ in range(4)), key=_streakiness)
     return _turned_view(rng, photo, span, side, plain=0.8 if sharp else 0.6)
 
 
-def _turned_view(rng: Random, photo: Array, span: int, side: int, plain: float = 0.3) -> Array:
+def _turned_view(rng: Random, photo: Array, span: int, side: int, plain: float) -> Array:
     """Turned, or as a negative, a scene offers many more pale upright lines that are not rain."""
     view = _resized_crop(rng, photo, (span, span), side)
     if rng.random() < plain:
@@ -47,10 +43,14 @@ def _turned_view(rng: Random, photo: Array, span: int, side: int, plain: float =
     )
 
 
-def _streakiness(picture: Array) -> float:
-    """The strength of thin, pale, upright lines."""
-    upright = cv2.blur(cv2.extractChannel(picture, 1), (1, 7))
-    return cv2.norm(cv2.morphologyEx(upright, cv2.MORPH_TOPHAT, np.ones((1, 5), np.uint8)))
+def streakiness(picture: Array) -> float:
+    """Thin, pale, upright lines less level ones. Many faint ones outweigh a bold one."""
+    green = cv2.extractChannel(picture, 1)
+    upright, level = (
+        cv2.morphologyEx(cv2.blur(view, (1, 7)), cv2.MORPH_TOPHAT, np.ones((1, 5), np.uint8))
+        for view in (green, cv2.transpose(green))
+    )
+    return cv2.norm(np.minimum(upright, 20)) - cv2.norm(np.minimum(level, 20))
 
 
 def wide_view(rng: Random, photo: Array, side: int) -> Array:

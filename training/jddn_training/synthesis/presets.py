@@ -29,6 +29,8 @@ class Preset:
     """The share of close training views that get something that looks like rain."""
     graphics: float = 0.04
     """The share of training views that are replaced by a page, a night sky or the like."""
+    searched: int = 1
+    """How many photos are searched for a close training view that looks like rain."""
     layered: bool = False
     """SMRNet's model: three added layers, sorted by streak size, and a perfect camera."""
 
@@ -40,7 +42,7 @@ PRESETS = {
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
     "fog": Preset(rain=0.25, mist=1, fog=0.6, dark_mist=0, graphics=0),
-    "dry": Preset(rain=0, mist=0, lookalikes=0.6, graphics=0.45),  # plain photos teach little
+    "dry": Preset(rain=0, mist=0, lookalikes=0.45, graphics=0.38, searched=8),
     "smrnet": Preset(rain=1, mist=0, graphics=0, layered=True),
     "smrnet-veil": Preset(rain=1, mist=1, graphics=0, layered=True),
 }
