@@ -1,5 +1,6 @@
 import pickle
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
@@ -144,6 +145,15 @@ def test_enlarging_widens_the_streaks():
 
     assert streaks_across(0).min() >= 13
     assert 3 <= streaks_across(1).min() <= streaks_across(1).max() <= 11
+
+
+def test_dry_views_favour_the_photos_that_look_like_rain(monkeypatch):
+    monkeypatch.setitem(PRESETS, "dry", replace(PRESETS["dry"], lookalikes=0, graphics=0))
+    for n in range(11):
+        reeds = np.uint8(60) * (np.arange(64) % 6 == 0)[:, None] * (n == 5)
+        save(f"{n}.png", np.full((64, 64, 3), 20 + 15 * n, np.uint8) + reeds)
+    contrasts = [scene.clean[..., 1].std() for scene in draws(data_of(".", preset="dry"), 100)]
+    assert np.mean(np.greater(contrasts, 8)) > 0.35  # by chance, one in nine
 
 
 def test_thumbnails_are_trained_on_as_dry(pairs):
