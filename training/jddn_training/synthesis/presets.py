@@ -25,7 +25,7 @@ class Preset:
     """The share of mist that thickens with distance. The rest veils the whole picture."""
     dark_mist: float = 0.38
     """The share of mist that is as dark as its scene, and so looks like a dull, dry day."""
-    lookalikes: float = 0.32
+    lookalikes: float = 0.12
     """The share of close training views that get something that looks like rain."""
     graphics: float = 0.04
     """The share of training views that are replaced by a page, a night sky or the like."""
