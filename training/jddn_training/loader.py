@@ -26,7 +26,8 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _WIDE_VIEW_SHARE = {"local": 0.0, "all": 0.3, "whole": 1.0}
 _LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.3, 6.5
 _ROOM_ON_CPU = 2**29
-_TINY_EVERY = 25
+_TINY_EVERY = 16
+_THUMBNAIL_SIDES = (8, 16, 32)
 _SMALLEST_PATCH = 16
 _SMALLEST_VIEW = 36
 """Pixels, before enlargement. In fewer, a streak cannot be told from a part of the scene."""
@@ -53,7 +54,7 @@ class _Batches(IterableDataset[Batch]):
         rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
         for number in itertools.count(1 + (worker.id if worker else 0)):
             if self._phase.tiny and number % _TINY_EVERY == 0:
-                side = _SMALLEST_PATCH * int(rng.integers(1, 3))
+                side = max(self._alignment, pick(rng, _THUMBNAIL_SIDES))
                 scenes = [self._thumbnail(rng, side) for _ in range(self._phase.batch)]
             else:
                 side, scenes = self._scenes(rng, large=number % 3 == 0)

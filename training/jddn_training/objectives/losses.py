@@ -29,7 +29,7 @@ def ssim(picture: Tensor, target: Tensor) -> Tensor:
 
 
 def _blur_matrix(side: int, device: torch.device) -> Tensor:
-    edge = SSIM_WINDOW // 2
+    edge = min(SSIM_WINDOW, side - 1) // 2
     places = torch.arange(side, device=device)
     distance = places[edge:-edge, None] - places
     weights = torch.exp(-(distance**2) / (2 * SSIM_SIGMA**2)) * (distance.abs() <= edge)
