@@ -123,7 +123,7 @@ def stripes(rng: Random, picture: Array) -> Array:
     wave = np.clip((wave - rng.uniform(0.2, 0.85)) * log_uniform(rng, 1, 20) + 0.3, 0, 1)
     angle = rng.normal(0, pick(rng, (0, 0.1, 0.1, 0.6)))
     # Level bars cut what is behind them into short, upright dashes.
-    turns = pick(rng, ([0.0], [0.0], [np.pi / 2], [0.0, np.pi / 2]))
+    turns = pick(rng, ([0.0], [np.pi / 2], [0.0, np.pi / 2]))
     opacity = np.maximum.reduce(
         [slanted(wave[None].astype(np.float32), size, angle + turn, (1, 1)) for turn in turns]
     )
@@ -217,7 +217,7 @@ def relief(rng: Random, picture: Array) -> Array:
 
 
 _SHARED = (page, page, screen, stripes, night, plain)
-_PAINTERS = (*_SHARED, night, dots, stripes, stripes)
+_PAINTERS = (*_SHARED, night, dots, dots, *[stripes] * 7)
 _BROAD_PAINTERS = (*_SHARED, dots, panels, panels, panels, plain, relief, still_life, still_life)
 
 

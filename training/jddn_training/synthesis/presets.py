@@ -42,7 +42,7 @@ PRESETS = {
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
     "fog": Preset(rain=0.25, mist=1, fog=0.6, dark_mist=0, graphics=0),
-    "dry": Preset(rain=0, mist=0, lookalikes=0.45, graphics=0.38, searched=8),
+    "dry": Preset(rain=0, mist=0, lookalikes=0.45, graphics=0.55, searched=8),
     "smrnet": Preset(rain=1, mist=0, graphics=0, layered=True),
     "smrnet-veil": Preset(rain=1, mist=1, graphics=0, layered=True),
 }
