@@ -156,6 +156,14 @@ def test_dry_views_favour_the_photos_that_look_like_rain(monkeypatch):
     assert np.mean(np.greater(contrasts, 8)) > 0.35  # by chance, one in nine
 
 
+def test_no_photos_are_searched_for_a_view_that_is_painted_over(monkeypatch, pairs):
+    monkeypatch.setitem(PRESETS, "dry", replace(PRESETS["dry"], graphics=1))
+    data, reads = data_of(pairs / "clean", preset="dry"), []
+    read = PictureCache.read
+    monkeypatch.setattr(PictureCache, "read", lambda *args: reads.append(args) or read(*args))
+    assert len(draws(data, 10)) == len(reads) == 10
+
+
 def test_thumbnails_are_trained_on_as_dry(pairs):
     phase = recipe.Phase(part="local", patch=48, batch=4, tiny=True)
     objective = objective_for(networks.build("jddn-fast", {}), "local")

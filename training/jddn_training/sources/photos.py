@@ -46,11 +46,12 @@ class PhotoSource:
         if wide and not preset.mist and rng.random() < 0.42:
             clean = backgrounds.low_contrast_view(rng, self._photo(rng), side)
             return self._rendered(rng, clean, preset)
+        drawn = rng.random() < (preset.wide_graphics if wide else preset.graphics)
         if wide:
             clean = backgrounds.wide_view(rng, self._photo(rng), side)
         else:
-            clean = self._close_view(rng, side)
-        if rng.random() < preset.graphics:
+            clean = self._close_view(rng, side, 1 if drawn else preset.searched)
+        if drawn:
             clean = graphics.graphic(rng, clean, broad=wide)
             return self._rendered(rng, clean, replace(preset, rain=preset.rain * 0.6, mist=0))
         if rng.random() < (0.27 if wide else preset.lookalikes):
@@ -76,9 +77,9 @@ class PhotoSource:
     def _photo(self, rng: Random) -> Array:
         return self._cache.read(pick(rng, self.examples))
 
-    def _close_view(self, rng: Random, side: int) -> Array:
+    def _close_view(self, rng: Random, side: int, searched: int) -> Array:
         """Few parts of a photo look like rain, and they teach most."""
-        photos = (self._photo(rng) for _ in range(self._preset.searched))
+        photos = (self._photo(rng) for _ in range(searched))
         views = (backgrounds.close_view(rng, photo, side) for photo in photos for _ in range(2))
         return max(views, key=backgrounds.streakiness)
 

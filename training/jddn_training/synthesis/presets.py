@@ -28,7 +28,9 @@ class Preset:
     lookalikes: float = 0.12
     """The share of close training views that get something that looks like rain."""
     graphics: float = 0.04
-    """The share of training views that are replaced by a page, a night sky or the like."""
+    """The share of close training views that are replaced by a page, a night sky or the like."""
+    wide_graphics: float = 0.04
+    """The same of wide views, which teach what is not mist."""
     searched: int = 1
     """How many photos are searched for a close training view that looks like rain."""
     layered: bool = False
@@ -41,10 +43,10 @@ PRESETS = {
     "drizzle": Preset(rain=1, mist=0, strength=0.5),
     "downpour": Preset(rain=1, mist=1, strength=1.5),
     "mist": Preset(rain=0.5, mist=0.5),
-    "fog": Preset(rain=0.25, mist=1, fog=0.6, dark_mist=0, graphics=0),
-    "dry": Preset(rain=0, mist=0, lookalikes=0.45, graphics=0.55, searched=8),
-    "smrnet": Preset(rain=1, mist=0, graphics=0, layered=True),
-    "smrnet-veil": Preset(rain=1, mist=1, graphics=0, layered=True),
+    "fog": Preset(rain=0.25, mist=1, fog=0.6, dark_mist=0, graphics=0, wide_graphics=0),
+    "dry": Preset(rain=0, mist=0, lookalikes=0.45, graphics=0.55, wide_graphics=0.45, searched=8),
+    "smrnet": Preset(rain=1, mist=0, graphics=0, wide_graphics=0, layered=True),
+    "smrnet-veil": Preset(rain=1, mist=1, graphics=0, wide_graphics=0, layered=True),
 }
 
 
