@@ -164,14 +164,14 @@ def test_no_photos_are_searched_for_a_view_that_is_painted_over(monkeypatch, pai
     assert len(draws(data, 10)) == len(reads) == 10
 
 
-def test_thumbnails_are_trained_on_as_dry(pairs):
-    phase = recipe.Phase(part="local", patch=48, batch=4, tiny=True)
+def test_thumbnails_and_tight_crops_are_trained_on_as_dry(pairs):
+    phase = recipe.Phase(part="local", patch=64, batch=4, tiny=True)
     objective = objective_for(networks.build("jddn-fast", {}), "local")
     with closing(World(workers=0)) as world:
         batches = list(islice(loader.batches(data_of(pairs), phase, objective, [0], world), 160))
     dry = [torch.equal(batch["rainy"], batch["streakless"]) for batch in batches]
-    assert dry == [batch["rainy"].shape[1] <= 32 for batch in batches]
-    assert sum(dry) == 10
+    assert dry == [batch["rainy"].shape[1] <= 48 for batch in batches]
+    assert sum(dry) == 10 + 20
     smallest = min(batches, key=lambda batch: batch["rainy"].shape[1])
     assert smallest["rainy"].shape[1] == objective.network.tile_alignment == 8
     assert objective(as_floats(smallest)).isfinite()

@@ -90,3 +90,16 @@ def test_every_bad_file_is_named_before_the_first_pair():
     assert [f"{n}.png" in line for n in (20, 30, 39, 10)] == [True, True, True, False]
     assert "zero everywhere" in line
     assert not Path("out").exists()
+
+
+def test_views_are_turned_unless_that_makes_ripples_look_like_rain():
+    def upright_share(picture):
+        rng = np.random.default_rng(0)
+        views = [backgrounds.close_view(rng, picture, 48).astype(int) for _ in range(100)]
+        changes = [[np.abs(np.diff(view, axis=axis)).mean() for axis in (0, 1)] for view in views]
+        return np.mean([across > down for down, across in changes])
+
+    levels = np.random.default_rng(0).integers(256, size=(96, 1, 1), dtype=np.uint8)
+    ripples = np.tile(levels, (1, 96, 3))
+    assert upright_share(ripples) == 0
+    assert 0.5 < upright_share(ripples.swapaxes(0, 1).copy()) < 0.9

@@ -28,6 +28,8 @@ _LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.3, 6.5
 _ROOM_ON_CPU = 2**29
 _TINY_EVERY = 16
 _THUMBNAIL_SIDES = (8, 16, 32)
+_CROPS_EVERY = 8
+_CROP_SIDES = (32, 48)
 _SMALLEST_PATCH = 16
 _SMALLEST_VIEW = 36
 """Pixels, before enlargement. In fewer, a streak cannot be told from a part of the scene."""
@@ -56,6 +58,9 @@ class _Batches(IterableDataset[Batch]):
             if self._phase.tiny and number % _TINY_EVERY == 0:
                 side = max(self._alignment, pick(rng, _THUMBNAIL_SIDES))
                 scenes = [self._thumbnail(rng, side) for _ in range(self._phase.batch)]
+            elif self._phase.tiny and number % _CROPS_EVERY == _CROPS_EVERY // 2:
+                side = pick(rng, _CROP_SIDES)
+                scenes = [self._tight_crop(rng, side) for _ in range(4 * self._phase.batch)]
             else:
                 side, scenes = self._scenes(rng, large=number % 3 == 0)
             samples = [(scene, Crop.draw(rng, scene, side)) for scene in scenes]
@@ -81,6 +86,11 @@ class _Batches(IterableDataset[Batch]):
         size = [round(log_uniform(rng, 1, side)) for _ in range(2)]
         small = cv2.resize(source.draw(rng, 64, True).clean, size, interpolation=cv2.INTER_AREA)
         picture = padded(small, side, side)
+        return Scene(picture, picture, streakless=picture)
+
+    def _tight_crop(self, rng: Random, side: int) -> Scene:
+        source = self._sources[rng.choice(len(self._sources), p=self._odds)]
+        picture = source.draw(rng, side, False).clean
         return Scene(picture, picture, streakless=picture)
 
     def _draw(self, rng: Random, index: int, side: int) -> Scene:

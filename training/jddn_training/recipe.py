@@ -67,7 +67,7 @@ class Phase(Settings):
     large_patch: int | None = Field(default=None, ge=16)
     """Of every third batch, which has fewer: on small patches alone, a network leans on borders."""
     tiny: bool = False
-    """Add batches of thumbnails, to be left alone: at that size, anything looks like a streak."""
+    """Add thumbnails and tight crops, to be left alone: in so little, much looks like rain."""
     enlarge: float = Field(default=0, ge=0, le=1)
     """How often a patch is enlarged, rain and all, as in a photo of many megapixels."""
     never_enlarged: tuple[str, ...] = ()

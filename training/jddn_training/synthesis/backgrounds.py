@@ -31,7 +31,7 @@ def close_view(rng: Random, photo: Array, side: int, sharp: bool = False) -> Arr
 def _turned_view(rng: Random, photo: Array, span: int, side: int, plain: float) -> Array:
     """Turned, or as a negative, a scene offers many more pale upright lines that are not rain."""
     view = _resized_crop(rng, photo, (span, span), side)
-    if rng.random() < plain:
+    if rng.random() < plain or _is_rippled(view):
         return view
     if rng.random() < 0.3:
         view = cv2.bitwise_not(view)[..., ::-1]  # reversed, most hues stay natural
@@ -41,6 +41,12 @@ def _turned_view(rng: Random, photo: Array, span: int, side: int, plain: float) 
     return cv2.warpAffine(
         view, turn, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
+
+
+def _is_rippled(view: Array) -> bool:
+    """Turned upright, water or a streaky sky would teach that dense rain must stay."""
+    down, across = (cv2.norm(v[2:], v[:-2], cv2.NORM_L1) for v in (view, cv2.transpose(view)))
+    return down > 1.45 * across
 
 
 def streakiness(picture: Array) -> float:
