@@ -103,3 +103,18 @@ def test_views_are_turned_unless_that_makes_ripples_look_like_rain():
     ripples = np.tile(levels, (1, 96, 3))
     assert upright_share(ripples) == 0
     assert 0.5 < upright_share(ripples.swapaxes(0, 1).copy()) < 0.9
+
+
+def test_no_drop_in_a_small_view_is_as_wide_as_a_pillar(monkeypatch):
+    widths = []
+
+    def record(rng, size, angle, width, *_):
+        widths.append(width)
+        return np.zeros(size, np.float32)
+
+    for kind in ("drawn", "bars", "near", "curtain"):
+        monkeypatch.setattr(streaks, kind, record)
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        render(rng, photo(45, 45), PRESETS["rain"])
+    assert max(widths) == 5

@@ -73,7 +73,8 @@ def render(
     streakless_index = len(views) - 1
     raining = rng.random() < preset.rain
     if raining:
-        opacity = rain.shower(rng, size, streak_layers, preset.strength)
+        # In one still view, a wider drop cannot be told from a pillar or the gloss on a fold.
+        opacity = rain.shower(rng, size, streak_layers, preset.strength, widest=min(size) / 9)
         views.append(rain.lay_over(rng, views[-1], opacity))
     views = camera.photograph(camera_rng or rng, views)
     if rng.random() < 0.4:
