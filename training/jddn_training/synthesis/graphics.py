@@ -132,6 +132,18 @@ def stripes(rng: Random, picture: Array) -> Array:
     return cv2.blendLinear(_filled(picture, paint), behind, opacity, 1 - opacity)
 
 
+def light_shafts(rng: Random, picture: Array) -> Array:
+    """Sunlit strips of a facade, or reflections: as sheer as a streak, but much wider."""
+    size = (picture.shape[0], picture.shape[1])
+    places, profile = np.linspace(-1, 1, 2 * size[1]), np.zeros(2 * size[1])
+    for _ in range(rng.integers(1, 3)):
+        inside = 1 - np.abs(places - rng.uniform(-0.4, 0.4)) / log_uniform(rng, 0.08, 0.2)
+        profile = np.maximum(profile, np.clip(inside * log_uniform(rng, 1.5, 20), 0, 1))
+    cover = slanted(profile[None].astype(np.float32), size, rng.normal(0, 0.08), (1, 1))
+    lit = cv2.addWeighted(picture, rng.uniform(0.4, 1.3), picture, 0, rng.uniform(50, 170))
+    return cv2.blendLinear(lit, picture, cover, 1 - cover)
+
+
 def night(rng: Random, picture: Array) -> Array:
     """Stars and distant lamps: round, unlike falling drops."""
     size = (picture.shape[0], picture.shape[1])
@@ -217,7 +229,7 @@ def relief(rng: Random, picture: Array) -> Array:
 
 
 _SHARED = (page, page, screen, stripes, night, plain)
-_PAINTERS = (*_SHARED, night, dots, dots, *[stripes] * 7)
+_PAINTERS = (*_SHARED, night, dots, dots, *[stripes] * 7, *[light_shafts] * 6)
 _BROAD_PAINTERS = (*_SHARED, dots, panels, panels, panels, plain, relief, still_life, still_life)
 
 
